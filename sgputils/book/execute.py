@@ -1,0 +1,67 @@
+"""Run one chapter through papermill, in this interpreter, and keep local details out of it."""
+
+from collections.abc import Mapping
+from pathlib import Path, PurePath
+from typing import Any
+
+import papermill
+from jupyter_client.kernelspec import KernelSpecManager
+from jupyter_client.manager import AsyncKernelManager
+from nbformat import NotebookNode
+from papermill.translators import translate_parameters
+
+from sgputils.book.records import FILE_PARAMETERS
+from sgputils.errors import ConvergenceError, InputError, NoDataError
+
+_METADATA = {
+    "kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"},
+    "language_info": {"name": "python", "pygments_lexer": "ipython3"},
+}
+
+
+class _OwnKernel(AsyncKernelManager):
+    """With no kernel folders to search, "python3" is always the running interpreter."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **options)
+
+
+def execute(chapter: Path, parameters: Mapping[str, Any]) -> NotebookNode:
+    """The executed notebook. A failure is raised with the chapter's name and the cause."""
+    try:
+        notebook = papermill.execute_notebook(
+            # papermill reads braces in a path as placeholders.
+            str(chapter).replace("{", "{{").replace("}", "}}"),
+            None,
+            dict(parameters),
+            kernel_name="python3",
+            progress_bar=False,
+            record_timing=False,
+            kernel_manager_class=_OwnKernel,
+            extra_arguments=["--log-level=ERROR", "--HistoryManager.enabled=False"],
+        )
+    except papermill.PapermillExecutionError as error:
+        if error.ename == NoDataError.__name__:
+            raise NoDataError(error.evalue) from error
+        plain = error.ename in (InputError.__name__, ConvergenceError.__name__)
+        cause = error.evalue if plain else f"{error.ename}: {error.evalue}"
+        raise InputError(f"chapter {chapter.stem!r} failed: {cause}") from error
+    return _scrubbed(notebook, parameters)
+
+
+def _scrubbed(notebook: NotebookNode, parameters: Mapping[str, Any]) -> NotebookNode:
+    """Drop timings, warnings and paths, so that the same run always gives the same file."""
+    notebook.metadata = NotebookNode(_METADATA)
+    for cell in notebook.cells:
+        tags = cell.metadata.get("tags", [])
+        cell.metadata = NotebookNode({"tags": tags} if tags else {})
+        if "injected-parameters" in tags:
+            shown = {
+                name: PurePath(value).name if value and name in FILE_PARAMETERS else value
+                for name, value in parameters.items()
+            }
+            cell.source = translate_parameters("python3", "python", shown)
+            cell.id = "injected-parameters"
+        if cell.cell_type == "code":
+            cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
+    return notebook

@@ -1,0 +1,28 @@
+"""The `sgputils` command. Each module here adds commands, and imports their work only on use."""
+
+import importlib
+import pkgutil
+import sys
+
+import typer
+
+from sgputils.errors import InputError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def _about() -> None:
+    """Student Growth Percentiles, and how far they can be trusted."""
+
+
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")
+
+
+def main() -> None:
+    """Run the command line; what the user can fix becomes one message and exit status 1."""
+    try:
+        app()
+    except (InputError, OSError) as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,39 @@
+"""Errors that are the user's to fix. Commands show them as one message, without a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """A file, column or parameter cannot be used. The message names it and the cause."""
+
+
+class NoDataError(InputError):
+    """The data holds nothing for a chapter, so the book leaves that chapter out."""
+
+
+class ConvergenceError(InputError):
+    """A fit stopped short of its optimum, so its estimates are no result."""
+
+
+def nearest(name: str, known: Iterable[object]) -> str:
+    """A sentence that offers the closest known name, or else lists some.
+
+    >>> nearest("grads", ["grades", "seed"])
+    "Did you mean 'grades'?"
+    """
+    names = {str(option).casefold(): str(option) for option in known}
+    if match := get_close_matches(name.casefold(), names, n=1):
+        return f"Did you mean {names[match[0]]!r}?"
+    return f"Choose from: {listed(names.values(), most=12)}."
+
+
+def listed(values: Iterable[object], most: int = 5) -> str:
+    """The first few values, for a message.
+
+    >>> listed(range(8), most=3)
+    '0, 1, 2 and 5 more'
+    """
+    names = [str(value) for value in values]
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest

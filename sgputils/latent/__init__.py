@@ -1,0 +1,1 @@
+"""Latent regression IRT: items, the fit, and true SGPs."""

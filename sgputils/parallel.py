@@ -1,0 +1,43 @@
+"""Independent tasks, such as cohorts and replications, run through joblib."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from typing import TypeVar
+
+from joblib import Parallel, delayed, parallel_config
+from threadpoolctl import threadpool_limits
+
+from sgputils.errors import InputError
+
+WORKERS_VARIABLE = "SGPUTILS_WORKERS"
+SCHEDULER_VARIABLE = "SGPUTILS_SCHEDULER"
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+
+def each(
+    function: Callable[[Task], Result], tasks: Iterable[Task], workers: int | None = None
+) -> Iterator[Result]:
+    """Yield `function(task)` for each task, in order.
+
+    Tasks run on threads: as many as `workers`, else as `SGPUTILS_WORKERS`, else one for each
+    core. If `SGPUTILS_SCHEDULER` holds the address of a Dask scheduler, they run there.
+
+    >>> list(each(abs, [-1, -2], workers=2))
+    [1, 2]
+    """
+    if workers is None:
+        workers = int(os.environ.get(WORKERS_VARIABLE, -1))
+    elif workers < 1:
+        raise InputError(f"workers must be at least 1, not {workers}.")
+    with ExitStack() as stack:
+        stack.enter_context(threadpool_limits(1))
+        if (address := os.environ.get(SCHEDULER_VARIABLE)) and workers != 1:
+            from distributed import Client
+
+            stack.enter_context(Client(address))
+            stack.enter_context(parallel_config(backend="dask"))
+        parallel = Parallel(n_jobs=workers, prefer="threads", return_as="generator")
+        yield from parallel(delayed(function)(task) for task in tasks)

@@ -1,0 +1,1 @@
+"""The analyses behind the chapters. They print nothing, draw nothing and open no user's file."""

@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from pathlib import Path, PurePath
 from typing import Any
+from weakref import WeakSet
 
 import papermill
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
+from nbclient.exceptions import DeadKernelError
 from nbformat import NotebookNode
 from papermill.translators import translate_parameters
 
@@ -24,6 +26,17 @@ class _OwnKernel(AsyncKernelManager):
 
     def __init__(self, **options: Any) -> None:
         super().__init__(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **options)
+        _kernels.add(self)
+
+
+_kernels: WeakSet[_OwnKernel] = WeakSet()
+
+
+def stop_kernels() -> None:
+    """End the chapters that are still running, after a failure or an interrupt."""
+    for kernel in list(_kernels):
+        if process := getattr(kernel.provisioner, "process", None):
+            process.kill()
 
 
 def execute(chapter: Path, parameters: Mapping[str, Any]) -> NotebookNode:
@@ -46,6 +59,8 @@ def execute(chapter: Path, parameters: Mapping[str, Any]) -> NotebookNode:
         plain = error.ename in (InputError.__name__, ConvergenceError.__name__)
         cause = error.evalue if plain else f"{error.ename}: {error.evalue}"
         raise InputError(f"chapter {chapter.stem!r} failed: {cause}") from error
+    except DeadKernelError as error:
+        raise InputError(f"chapter {chapter.stem!r} failed: its kernel died.") from error
     return _scrubbed(notebook, parameters)
 
 

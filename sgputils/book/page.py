@@ -8,7 +8,6 @@ the replication table. nbval compares the records too.
 import base64
 import html
 import io
-import re
 import textwrap
 from collections.abc import Iterable, Mapping
 from pathlib import PurePath
@@ -20,21 +19,13 @@ from IPython.display import display
 from matplotlib.figure import Figure
 
 from sgputils.book.records import FILE_PARAMETERS, RECORD
+from sgputils.book.records import escape as text
 
 Role = Literal["input", "check", "context", "disputed"]
 
 
 def _show(record: dict[str, Any], shown: Mapping[str, str]) -> None:
     display({**shown, RECORD: record}, raw=True)
-
-
-def text(label: object) -> str:
-    """A user's label, made safe to put in a sentence or caption.
-
-    >>> text("<b>$5")
-    '&#60;b&#62;&#36;5'
-    """
-    return re.sub(r"[^\w ,.]|_", lambda match: f"&#{ord(match[0])};", " ".join(str(label).split()))
 
 
 def number(value: float, digits: int = 1, signed: bool = False) -> str:
@@ -113,6 +104,13 @@ def table(
     _show(record, {"text/html": cells.to_html(index=False, border=0) + _caption(caption)})
 
 
+def save(frame: pd.DataFrame, name: str) -> None:
+    """Save a table as `tables/<name>.csv` without showing it. Round it first."""
+    values = frame.astype(object).where(frame.notna(), None).to_dict("list")
+    record = {"kind": "csv", "name": name, "columns": list(values), "values": [*values.values()]}
+    _show(record, {"text/markdown": ""})
+
+
 def figure(drawing: Figure, name: str, caption: str) -> None:
     """Show a numbered figure, cited as {numref}`fig-<name>`."""
     image = io.BytesIO()
@@ -120,7 +118,7 @@ def figure(drawing: Figure, name: str, caption: str) -> None:
     plt.close(drawing)
     record = {"kind": "figure", "name": name, "caption": _one_line(caption)}
     _show(record, {"image/png": base64.b64encode(image.getvalue()).decode()})
-    display({"text/html": _caption(caption)}, raw=True)
+    _show({"kind": "caption"}, {"text/html": _caption(caption)})
 
 
 def _one_line(caption: str) -> str:

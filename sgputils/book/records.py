@@ -1,6 +1,7 @@
 """The records that chapters attach to their outputs, read back from executed notebooks."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -24,3 +25,12 @@ def records(notebook: Mapping[str, Any], kind: str) -> Iterator[dict[str, Any]]:
             data = output.get("data", {})
             if data.get(RECORD, {}).get("kind") == kind:
                 yield {**data[RECORD], "markdown": "".join(data.get("text/markdown", ""))}
+
+
+def escape(label: object) -> str:
+    """A user's label, made safe to put in a sentence, caption or table.
+
+    >>> escape("<b>$5")
+    '&#60;b&#62;&#36;5'
+    """
+    return re.sub(r"[^\w ,.]|_", lambda match: f"&#{ord(match[0])};", " ".join(str(label).split()))

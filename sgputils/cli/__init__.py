@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+import signal
 import sys
 
 import typer
@@ -22,6 +23,7 @@ for _module in pkgutil.iter_modules(__path__):
 
 def main() -> None:
     """Run the command line; what the user can fix becomes one message and exit status 1."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch files are removed
     try:
         app()
     except (InputError, OSError) as error:

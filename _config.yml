@@ -1,0 +1,32 @@
+title: How far can Student Growth Percentiles be trusted?
+author: the sgputils maintainers
+copyright: "2027"
+only_build_toc_files: true
+exclude_patterns: [".*", _build, "**.ipynb_checkpoints"]
+bibtex_bibfiles: [chapters/references.bib]
+
+execute:
+  execute_notebooks: "off"
+
+parse:
+  myst_enable_extensions: [amsmath, deflist, dollarmath]
+
+html:
+  home_page_in_navbar: true
+
+sphinx:
+  extra_extensions: [sphinx.ext.autodoc, sgputils.book.extension]
+  config:
+    autodoc_member_order: bysource
+    autodoc_typehints: none
+    add_module_names: false
+    bibtex_reference_style: author_year
+    default_role: literal
+    html_copy_source: false
+    html_show_sourcelink: false
+    mathjax_path: tex-svg-full.js
+    nb_render_markdown_format: myst
+    html_theme_options:
+      use_download_button: false
+      use_fullscreen_button: false
+      home_page_in_toc: true

@@ -1,0 +1,26 @@
+format: jb-book
+root: chapters/index
+parts:
+  - caption: True growth
+    numbered: 1
+    chapters:
+      - file: chapters/model
+      - file: chapters/true_sgp
+      - file: chapters/accuracy
+      - file: chapters/teachers
+  - caption: Reported growth
+    numbered: 1
+    chapters:
+      - file: chapters/observed_sgp
+      - file: chapters/classroom_error
+  - caption: Dependence
+    numbered: 1
+    chapters:
+      - file: chapters/copula
+      - file: chapters/concordance
+  - caption: Appendix
+    chapters:
+      - file: chapters/replication
+      - file: chapters/glossary
+      - file: chapters/api
+      - file: chapters/references

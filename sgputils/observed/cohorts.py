@@ -1,0 +1,89 @@
+"""Which earlier scores are a student's priors, in a table as `read_scores` gives it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+EARLY_GRADES = {-1: "PK", 0: "K"}
+
+
+def grade_label(grade: float) -> str:
+    """A numeric grade as it is written.
+
+    >>> grade_label(0), grade_label(4.0)
+    ('K', '4')
+    """
+    return EARLY_GRADES.get(int(grade), f"{grade:g}")
+
+
+class Exam(NamedTuple):
+    """A subject and a grade label, which share a score scale over the years."""
+
+    subject: str
+    grade: str
+
+    def __str__(self) -> str:
+        return f"{self.subject} grade {self.grade}"
+
+
+class Cohorts:
+    """The usable rows of a scores table, found by exam and year."""
+
+    def __init__(self, scores: pd.DataFrame) -> None:
+        self.student, ids = pd.factorize(scores["ID"])
+        self.students = len(ids)
+        usable = np.flatnonzero(scores["SGP_NOTE"] == "")
+        keys = scores[["CONTENT_AREA", "GRADE_LABEL", "YEAR"]].iloc[usable]
+        self.rows = {
+            (Exam(subject, grade), int(year)): usable[at]
+            for (subject, grade, year), at in keys.groupby(list(keys)).indices.items()
+        }
+
+    def earlier(self, rows: NDArray[np.int64], exams: Sequence[tuple[Exam, int]]) -> NDArray:
+        """For each of these rows, the same student's row in each exam and year, or else -1."""
+        found = np.full((len(rows), len(exams)), -1)
+        for column, key in enumerate(exams):
+            if key in self.rows:
+                row_of = np.full(self.students, -1)
+                row_of[self.student[self.rows[key]]] = self.rows[key]
+                found[:, column] = row_of[self.student[rows]]
+        return found
+
+
+def cohort_list(scores: pd.DataFrame) -> pd.DataFrame:
+    """Each CONTENT_AREA, GRADE and YEAR in which some STUDENTS have last year's score too."""
+    cohorts, found = Cohorts(scores), []
+    for (exam, year), rows in cohorts.rows.items():
+        if not np.isnan(grade := scores["GRADE"].iloc[rows[0]]):
+            prior = Exam(exam.subject, grade_label(grade - 1)), year - 1
+            if students := int((cohorts.earlier(rows, [prior]) >= 0).sum()):
+                found.append((exam.subject, int(grade), year, students))
+    return pd.DataFrame(sorted(found), columns=["CONTENT_AREA", "GRADE", "YEAR", "STUDENTS"])
+
+
+def with_priors(
+    scores: pd.DataFrame, subject: str, grade: int, year: int, priors: int = 1
+) -> pd.DataFrame:
+    """One row for each student with a usable score in a cohort, in order of ID.
+
+    PRIOR_j is the score j years and j grades earlier, or missing. PRIOR_j_CSEM is its CSEM, if
+    the table has CSEMs. Other columns are those of the current year.
+    """
+    scores = scores[
+        (scores["CONTENT_AREA"] == subject) & scores["YEAR"].between(year - priors, year)
+    ]
+    cohorts = Cohorts(scores)
+    now, *before = [
+        (Exam(subject, grade_label(grade - lag)), year - lag) for lag in range(priors + 1)
+    ]
+    rows = cohorts.rows.get(now, np.empty(0, np.int64))
+    lagged = {
+        f"PRIOR_{lag}{suffix}": np.append(scores[f"SCALE_SCORE{suffix}"], np.nan)[found]
+        for lag, found in enumerate(cohorts.earlier(rows, before).T, 1)
+        for suffix in ("", "_CSEM")
+        if f"SCALE_SCORE{suffix}" in scores
+    }
+    return scores.iloc[rows].assign(**lagged).sort_values("ID", ignore_index=True)

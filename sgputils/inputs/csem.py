@@ -8,6 +8,7 @@ import pandas as pd
 from sgputils.errors import InputError
 from sgputils.inputs.keys import read_keys
 from sgputils.inputs.tables import Source, find_column, numbers, read_table, standard_columns
+from sgputils.observed.precision import constant_csem
 
 CSEM = "SCALE_SCORE_CSEM"
 _EXAM = ["CONTENT_AREA", "GRADE_LABEL", "YEAR"]
@@ -58,8 +59,7 @@ def with_csem(
             raise InputError(f"reliability must be above 0 and at most 1, not {reliability!r}.")
         usable = scores[_EXAM].assign(score=score.where(scores["SGP_NOTE"] == ""))
         spread = usable.groupby(_EXAM)["score"].transform("std").to_numpy()
-        # Rounded, so that the order of summing cannot show in a result.
-        return scores.assign(**{CSEM: (spread * np.sqrt(1 - reliability)).round(8)})
+        return scores.assign(**{CSEM: constant_csem(spread, reliability)})
     if csem is not None:
         curves = read_csem(csem, columns)
         keys = [key for key in _EXAM if key in curves]

@@ -9,7 +9,7 @@ import pandas as pd
 from sgputils.errors import InputError, listed, nearest
 from sgputils.inputs.keys import grade_number, parse_year, parsed, read_keys
 from sgputils.inputs.tables import Source, find_column, numbers, read_table, standard_columns
-from sgputils.observed.cohorts import Exam
+from sgputils.observed.cohorts import MISSING_SCORE, Exam
 
 KEY = ["ID", "CONTENT_AREA", "YEAR"]
 NO_SUBJECT = "SCORE"
@@ -32,6 +32,7 @@ def read_scores(
     missing: Codes | None = None,
     duplicates: str | None = None,
     limits: Limits | None = None,
+    expected: Limits | None = None,
 ) -> pd.DataFrame:
     """Read scores into the standard columns, with every row kept and other columns as they are.
 
@@ -41,7 +42,8 @@ def read_scores(
     The index is the file's row number; a WIDE row gives one row for each year.
 
     `duplicates="highest"` settles conflicting rows. Scores of an exam with `limits` (LOSS and
-    HOSS) must lie within them; other scores must not look like codes for a missing value.
+    HOSS) must lie within them. Outside an `expected` range, such as a saved model's, they must not
+    be usual codes for a missing value. Other scores must not stand far apart from the rest.
     """
     table = read_table(source, "scores")
     if len(table) > MOST_ROWS:
@@ -60,7 +62,7 @@ def read_scores(
         scores, score_column = _standard(table, found, table, missing or ()), found["SCALE_SCORE"]
     scores.attrs = {"source": table.attrs["source"]}
     _note_unusable(scores)
-    _refuse_codes(scores, score_column, limits or {})
+    _refuse_codes(scores, score_column, limits or {}, expected or {})
     _note_duplicates(scores, duplicates)
     return scores
 
@@ -117,7 +119,7 @@ def _is_valid(text: str) -> bool:
 def _note_unusable(scores: pd.DataFrame) -> None:
     faults = {
         "Invalid case": ~scores["VALID_CASE"],
-        "Missing score": scores["SCALE_SCORE"].isna(),
+        MISSING_SCORE: scores["SCALE_SCORE"].isna(),
         "Missing ID": scores["ID"].isna(),
         "Missing subject": scores["CONTENT_AREA"].isna(),
         "Missing year": scores["YEAR"].isna(),
@@ -127,12 +129,15 @@ def _note_unusable(scores: pd.DataFrame) -> None:
     scores["SGP_NOTE"] = pd.array([*faults, ""], dtype="str").take(first)
 
 
-def _refuse_codes(scores: pd.DataFrame, column: str, limits: Limits) -> None:
+def _refuse_codes(scores: pd.DataFrame, column: str, limits: Limits, expected: Limits) -> None:
     usable = scores.loc[scores["SGP_NOTE"] == "", ["CONTENT_AREA", "GRADE_LABEL", "SCALE_SCORE"]]
     for key, values in usable.groupby(["CONTENT_AREA", "GRADE_LABEL"])["SCALE_SCORE"]:
         exam = Exam(*key)
-        low, high = limits.get(exam) or _plausible(values.to_numpy())
-        if len(stray := values[~values.between(low, high)]):
+        low, high = limits.get(exam) or expected.get(exam) or _plausible(values.to_numpy())
+        stray = values[~values.between(low, high)]
+        if exam in expected:
+            stray = stray[[_is_usual_code(value) for value in stray]]
+        if len(stray):
             value = f"{stray.iloc[0]:.10g}"
             raise InputError(
                 f"{scores.attrs['source']}: column {column!r}, row {stray.index[0]}: {value} lies "
@@ -142,7 +147,7 @@ def _refuse_codes(scores: pd.DataFrame, column: str, limits: Limits) -> None:
             )
 
 
-def is_usual_code(value: float) -> bool:
+def _is_usual_code(value: float) -> bool:
     """Whether files often use this number to mean 'missing', as they do 0, -1 and 9999."""
     return bool(_USUAL_CODE.fullmatch(f"{value:.10g}"))
 
@@ -160,9 +165,9 @@ def _plausible(scores: np.ndarray) -> tuple[float, float]:
         apart = max(np.ptp(np.quantile(values, [0.25, 0.75])) / 2, 3 * np.median(gaps))
         if gaps[at - 1] > np.ptp(rest):
             values = rest
-        elif gaps[0] > apart and is_usual_code(values[0]):
+        elif gaps[0] > apart and _is_usual_code(values[0]):
             values = values[1:]
-        elif gaps[-1] > apart and is_usual_code(values[-1]):
+        elif gaps[-1] > apart and _is_usual_code(values[-1]):
             values = values[:-1]
         else:
             break

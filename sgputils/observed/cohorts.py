@@ -8,6 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 EARLY_GRADES = {-1: "PK", 0: "K"}
+MISSING_SCORE = "Missing score"
 
 
 def grade_label(grade: float) -> str:
@@ -28,19 +29,32 @@ class Exam(NamedTuple):
     def __str__(self) -> str:
         return f"{self.subject} grade {self.grade}"
 
+    def before(self, years: int) -> "Exam | None":
+        """The same subject some grades earlier; None for a grade that is no number."""
+        early = {label: grade for grade, label in EARLY_GRADES.items()}
+        if self.grade not in early and not self.grade.removeprefix("-").isdecimal():
+            return None
+        return Exam(self.subject, grade_label(int(early.get(self.grade, self.grade)) - years))
+
+
+def rows_by_exam(scores: pd.DataFrame, note: str = "") -> dict[tuple[Exam, int], NDArray]:
+    """The positions of the usable rows, or of those with this note, in each exam and year."""
+    keys = scores[["CONTENT_AREA", "GRADE_LABEL", "YEAR"]]
+    chosen = np.flatnonzero((scores["SGP_NOTE"] == note) & keys.notna().all(axis=1))
+    keys = keys.iloc[chosen]
+    return {
+        (Exam(subject, grade), int(year)): chosen[at]
+        for (subject, grade, year), at in keys.groupby(list(keys)).indices.items()
+    }
+
 
 class Cohorts:
     """The usable rows of a scores table, found by exam and year."""
 
     def __init__(self, scores: pd.DataFrame) -> None:
-        self.student, ids = pd.factorize(scores["ID"])
+        self.student, ids = pd.factorize(scores["ID"], use_na_sentinel=False)
         self.students = len(ids)
-        usable = np.flatnonzero(scores["SGP_NOTE"] == "")
-        keys = scores[["CONTENT_AREA", "GRADE_LABEL", "YEAR"]].iloc[usable]
-        self.rows = {
-            (Exam(subject, grade), int(year)): usable[at]
-            for (subject, grade, year), at in keys.groupby(list(keys)).indices.items()
-        }
+        self.rows = rows_by_exam(scores)
 
     def earlier(self, rows: NDArray[np.int64], exams: Sequence[tuple[Exam, int]]) -> NDArray:
         """For each of these rows, the same student's row in each exam and year, or else -1."""
@@ -57,10 +71,9 @@ def cohort_list(scores: pd.DataFrame) -> pd.DataFrame:
     """Each CONTENT_AREA, GRADE and YEAR in which some STUDENTS have last year's score too."""
     cohorts, found = Cohorts(scores), []
     for (exam, year), rows in cohorts.rows.items():
-        if not np.isnan(grade := scores["GRADE"].iloc[rows[0]]):
-            prior = Exam(exam.subject, grade_label(grade - 1)), year - 1
-            if students := int((cohorts.earlier(rows, [prior]) >= 0).sum()):
-                found.append((exam.subject, int(grade), year, students))
+        prior = exam.before(1)
+        if prior and (students := int((cohorts.earlier(rows, [(prior, year - 1)]) >= 0).sum())):
+            found.append((exam.subject, int(scores["GRADE"].iloc[rows[0]]), year, students))
     return pd.DataFrame(sorted(found), columns=["CONTENT_AREA", "GRADE", "YEAR", "STUDENTS"])
 
 

@@ -1,0 +1,77 @@
+"""The options of an SGP analysis, checked against the scores."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping
+from itertools import pairwise
+
+import pandas as pd
+
+from sgputils.errors import InputError, listed, nearest
+from sgputils.inputs.keys import parse_grade, parse_subject, parse_year
+from sgputils.inputs.parameters import as_list
+from sgputils.observed.cohorts import Exam
+
+MOST_PRIORS = 10
+Lag = int | str | Iterable[str] | Mapping[int, int | str]
+
+
+def whole_number(value: object, name: str, low: int, high: float = float("inf")) -> int:
+    """An option that must be a whole number within limits."""
+    if (
+        not re.fullmatch(r"\d+(\.0*)?", text := str(value).strip())
+        or not low <= float(text) <= high
+    ):
+        limits = f"of at least {low}" if high == float("inf") else f"from {low} to {high}"
+        raise InputError(f"{name} must be a whole number {limits}, not {value!r}.")
+    return int(text.partition(".")[0])
+
+
+def chosen_year(year: object, table: pd.DataFrame) -> int | None:
+    """The `year` option as a number, which the table must have."""
+    if year is None:
+        return None
+    years = sorted(table["YEAR"].dropna().unique())
+    if (number := parse_year(year)) not in years:
+        source = table.attrs["source"]
+        raise InputError(f"{source}: has no year {year}, only {listed(years, most=12)}.")
+    return number
+
+
+def parse_lags(lag: Lag | None) -> dict[int | None, tuple[int, ...]]:
+    """Years back to each prior, for all years (None) or for one.
+
+    >>> parse_lags(2), parse_lags(["2021=2", "2022=1,3"])
+    ({None: (2,)}, {2021: (2,), 2022: (1, 3)})
+    """
+    if isinstance(lag, Mapping):
+        lag = [f"{year}={back}" for year, back in lag.items()]
+    lags = {}
+    for text in [str(lag)] if isinstance(lag, int | str) else map(str, lag or ()):
+        year, _, back = text.rpartition("=")
+        steps = tuple(whole_number(step, "lag", 1, 20) for step in as_list(back) or [back])
+        if any(near >= far for near, far in pairwise(steps)):
+            raise InputError(f"lag gives the years back to each prior, so {back} must rise.")
+        if (key := parse_year(year) if year else None) in lags:
+            raise InputError(f"lag is given twice for {year or 'all years'}; write it as 1,3.")
+        lags[key] = steps
+    return lags
+
+
+def parse_progressions(
+    progressions: str | Iterable[str] | None, exams: Collection[Exam]
+) -> tuple[tuple[Exam, ...], ...]:
+    """Texts such as "MATHEMATICS:8,ALGEBRA_I:EOCT", whose exams must be among `exams`."""
+    found = []
+    for text in [progressions] if isinstance(progressions, str) else progressions or ():
+        steps = [step.rpartition(":") for step in as_list(text)]
+        if not 2 <= len(steps) <= MOST_PRIORS + 1 or not all(step[0] for step in steps):
+            raise InputError(
+                f"progression {text!r} must list SUBJECT:GRADE from first to last, as in "
+                "MATHEMATICS:7,MATHEMATICS:8,ALGEBRA_I:EOCT."
+            )
+        found.append(tuple(Exam(parse_subject(s), parse_grade(g)) for s, _, g in steps))
+        for exam in found[-1]:
+            if exam not in exams:
+                name, known = ":".join(exam), map(":".join, exams)
+                raise InputError(f"progression: the scores have no {name}. {nearest(name, known)}")
+    return tuple(found)

@@ -1,0 +1,135 @@
+"""Norms: a fitted growth model, with the cohort and the priors that it stands for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from sgputils.observed.cohorts import Exam
+from sgputils.observed.growth import GrowthModel, fit_growth
+from sgputils.observed.precision import constant_csem, standard_errors
+from sgputils.observed.quantiles import Flags, Floats
+from sgputils.observed.simex import SimexModel, fit_simex
+from sgputils.observed.splines import Scale
+
+Priors = tuple[tuple[Exam, int], ...]  # each prior's exam and years back, the most recent first
+
+
+@dataclass(frozen=True)
+class Norm:
+    """The growth model of one exam and year, for students who have certain priors."""
+
+    exam: Exam
+    year: int
+    priors: Priors
+    students: int
+    spreads: tuple[float, ...]  # the SD of the exam and of each prior, for use with a reliability
+    model: GrowthModel
+    simex: SimexModel | None = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What to compute. `lags` maps a year, or None for the rest, to its priors' years back."""
+
+    year: int | None = None
+    priors: int = 2
+    lags: Mapping[int | None, tuple[int, ...]] = field(default_factory=dict)
+    progressions: tuple[tuple[Exam, ...], ...] = ()  # each from its earliest exam to its last
+    knots: Mapping[Exam, Mapping] = field(default_factory=dict)  # stated fields of each Scale
+    minimum_cohort: int = 1000
+    percentiles: tuple[int, ...] = ()
+    reliability: float | None = None
+    simex: bool = False
+    seed: int = 0
+
+    def lag(self, year: int, prior: int) -> int:
+        """How many years back a prior lies. After the stated lags, each is one year further."""
+        stated = self.lags.get(year) or self.lags.get(None) or (1,)
+        return stated[prior] if prior < len(stated) else stated[-1] + prior + 1 - len(stated)
+
+    def choices(self, exam: Exam, year: int) -> list[Priors]:
+        """The sets of priors that can give an SGP, best first: stated ones, then longer ones."""
+        stated = [
+            tuple((prior, self.lag(year, j)) for j, prior in enumerate(progression[-2::-1]))
+            for progression in self.progressions
+            if progression[-1] == exam
+        ]
+        lags = [self.lag(year, j) for j in range(self.priors)]
+        usual = tuple((prior, lag) for lag in lags if (prior := exam.before(lag)))
+        choices: list[Priors] = []
+        for chains in (stated, [usual]):
+            starts = [chain[: order + 1] for chain in chains for order in range(len(chain))]
+            choices += sorted(starts, key=len, reverse=True)
+        return list(dict.fromkeys(choices))
+
+
+@dataclass(frozen=True)
+class Task:
+    """The students of an exam and year who have certain priors, and the norm to fit or apply."""
+
+    plan: Plan
+    exam: Exam
+    year: int
+    priors: Priors
+    scores: Floats  # the score, which may be missing, then the priors
+    csems: Floats | None  # likewise
+    wanted: Flags  # those for whom this is the best norm
+    scales: tuple[Scale, ...] = ()
+    spreads: tuple[float, ...] = ()
+    saved: Norm | None = None
+
+
+def work(task: Task) -> tuple[Norm, dict[str, Floats]]:
+    """The task's norm, and the result columns of its wanted students."""
+    plan, score, priors = task.plan, task.scores[:, 0], task.scores[:, 1:]
+    scored = ~np.isnan(score)
+    norm = task.saved or Norm(
+        task.exam,
+        task.year,
+        task.priors,
+        int(scored.sum()),
+        task.spreads,
+        fit_growth(priors[scored], score[scored], task.scales[0], task.scales[1:]),
+    )
+    columns: dict[str, Floats] = {}
+
+    def put(name: str, rows: Flags, values: object) -> None:
+        column = np.full(len(score), np.nan)
+        column[rows] = values
+        columns[name] = column[task.wanted]
+
+    rows = task.wanted & scored
+    sgps = np.zeros(len(score), np.int64)
+    sgps[rows] = norm.model.sgp(priors[rows], score[rows])
+    put("SGP", rows, sgps[rows])
+    put("SGP_ORDER", rows, len(task.priors))
+    put("SCALE_SCORE_PRIOR", rows, priors[rows, 0])
+    if task.saved:
+        put("SGP_NORM_YEAR", rows, norm.year)
+    if plan.percentiles and task.wanted.any():
+        cuts = norm.model.cuts(priors[task.wanted], plan.percentiles)
+        for percentile, cut in zip(plan.percentiles, cuts.T, strict=True):
+            put(f"PERCENTILE_CUT_{percentile}", task.wanted, cut)
+
+    csems = task.csems
+    if task.saved and plan.reliability:  # a reliability describes the norm group's spread
+        csems = np.broadcast_to(constant_csem(norm.spreads, plan.reliability), task.scores.shape)
+    if csems is None:
+        return norm, columns
+    known = rows & ~np.isnan(csems).any(axis=1)
+    errors = standard_errors(norm.model, priors[known], sgps[known], csems[known])
+    put("SGP_STANDARD_ERROR", known, errors.round(1))
+
+    known = scored & ~np.isnan(csems[:, 1:]).any(axis=1)
+    students = priors[known], score[known], csems[known, 1:]
+    if plan.simex and norm.simex:
+        corrected, ranked = norm.simex.sgp(*students)
+    elif plan.simex and not task.saved and known.sum() >= plan.minimum_cohort:
+        simex, corrected, ranked = fit_simex(norm.model, *students, plan.seed)
+        norm = replace(norm, simex=simex)
+    else:
+        return norm, columns
+    put("SGP_SIMEX", known, corrected)
+    put("SGP_SIMEX_RANKED", known, ranked)
+    return norm, columns

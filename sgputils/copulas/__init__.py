@@ -1,0 +1,1 @@
+"""Copulas: the dependence among scores, apart from each score's own distribution."""

@@ -7,26 +7,39 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
 
 from sgputils.errors import InputError
 
 MANIFEST = ".sgputils"
-_FORMULA = r"[=@\t\r]|[+-](?!\d*[.,]?\d*(?:[eE][+-]?\d+)?$)"
+_FORMULA, _NUMBER = r"^[=@+\-\t\r]", r"^[+-]\d*[.,]?\d*([eE][+-]?\d+)?$"
 
 
 def to_csv(table: pd.DataFrame, path: Path) -> None:
-    """Write a CSV file in which no text can run as a spreadsheet formula."""
-    safe = table.copy(deep=False)
-    for column in safe.select_dtypes(["object", "string", "category"]):
-        safe[column] = _as_text(safe[column])
-    safe.columns = pd.Index(_as_text(pd.Series(safe.columns)))
-    safe.to_csv(path, index=False, lineterminator="\n")
+    """Write a CSV file, gzipped if named .gz, in which no text can run as a spreadsheet formula."""
+    names = _as_text(pa.array([str(name) for name in table.columns]))
+    columns = [
+        pa.array(values) if values.dtype.kind in "iuf" else _as_text(pa.array(values.astype("str")))
+        for _, values in table.items()
+    ]
+    # Arrow quotes all text or none, and most tables need none.
+    texts = [pc.unique(c) for c in (names, *columns) if not pa.types.is_primitive(c.type)]
+    special = any(pc.any(pc.match_substring_regex(t, '[",\r\n]')).as_py() for t in texts)
+    quoting = "needed" if special else "none"
+    options = pyarrow.csv.WriteOptions(quoting_style=quoting, quoting_header=quoting)
+    with pa.output_stream(path) as stream:
+        pyarrow.csv.write_csv(pa.table(columns, names.to_pylist()), stream, options)
 
 
-def _as_text(values: pd.Series) -> pd.Series:
-    text = values.astype("str")
-    formula = text.str.match(_FORMULA, na=False)
-    return text.mask(formula, "'" + text) if formula.any() else values
+def _as_text(text: pa.Array) -> pa.Array:
+    distinct = pc.unique(text)
+    risky = distinct.filter(pc.match_substring_regex(distinct, _FORMULA))
+    risky = risky.filter(pc.invert(pc.match_substring_regex(risky, _NUMBER)))
+    if not len(risky):
+        return text
+    return pc.if_else(pc.is_in(text, risky), pc.utf8_replace_slice(text, 0, 0, "'"), text)
 
 
 @contextmanager
@@ -94,9 +107,9 @@ def _refuse_foreign(target: Path) -> None:
 
 
 def write_table(table: pd.DataFrame, target: Path, inputs: Iterable[Path | None] = ()) -> None:
-    """Write a table as Parquet or CSV (compressed if named .gz or .zip), by its suffix."""
-    if target.suffix.lower() in (".xlsx", ".xls"):
-        raise InputError(f"{target}: output is CSV or Parquet. Excel opens the CSV.")
+    """Write a table as Parquet or CSV (gzipped if named .gz), by its suffix."""
+    if target.suffix.lower() in (".xlsx", ".xls", ".zip"):
+        raise InputError(f"{target.name}: output is CSV, gzipped CSV or Parquet. Excel opens the CSV.")
     with new_file(target, inputs) as staged:
         if target.suffix.lower() == ".parquet":
             table.to_parquet(staged, index=False)

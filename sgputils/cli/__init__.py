@@ -1,5 +1,7 @@
 """The `sgputils` command. Each module here adds commands, and imports their work only on use."""
 
+import atexit
+import gc
 import importlib
 import pkgutil
 import signal
@@ -24,6 +26,9 @@ for _module in pkgutil.iter_modules(__path__):
 def main() -> None:
     """Run the command line; what the user can fix becomes one message and exit status 1."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that scratch files are removed
+    # Collecting the scientific libraries' many objects would take a fifth of a short command.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except (InputError, OSError) as error:

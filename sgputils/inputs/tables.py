@@ -189,6 +189,8 @@ def numbers(
     """
     values = table[column]
     parsed = parse_numbers(values)
+    if not missing and np.isfinite(parsed).all():
+        return parsed
     codes = pd.Series([str(code) for code in missing], dtype="str")
     unread = values[~np.isfinite(parsed)].dropna().astype("str").str.strip()
     unread = unread[~unread.str.casefold().isin([*BLANKS, *codes.str.casefold()])]

@@ -9,23 +9,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from sgputils.errors import InputError, listed
-from sgputils.inputs.csem import CSEM, with_csem
+from sgputils.errors import InputError
+from sgputils.inputs.csem import with_csem
 from sgputils.inputs.knots import limits, read_knots
 from sgputils.inputs.parameters import as_list
-from sgputils.inputs.plan import (
-    MOST_PRIORS,
-    Lag,
-    chosen_year,
-    parse_lags,
-    parse_progressions,
-    whole_number,
-)
+from sgputils.inputs.plan import Lag, checked_plan, refuse_unrelated
 from sgputils.inputs.scores import read_scores, wide_years
 from sgputils.inputs.tables import Source, read_table
 from sgputils.observed.analysis import analyze
 from sgputils.observed.cohorts import Exam
-from sgputils.observed.norms import Norm, Plan
+from sgputils.observed.norms import Norm
 from sgputils.outputs import new_file
 
 _RESULT = re.compile(
@@ -101,30 +94,20 @@ def sgp(
         saved = _saved_norms(Path(model), simex)
     long = read_scores(table, columns, as_list(missing), duplicates, limits(stated), _known(saved))
     long = with_csem(long, csem, reliability, columns)
-    name = table.attrs["source"]
-    if simex and CSEM not in long:
-        raise InputError(f"{name}: SIMEX needs a {CSEM} column, a --csem table or a --reliability.")
-
-    exams = _exams(long) if progressions or stated or saved else []
-    for option, known in (("knots", stated), ("model", _known(saved))):
-        if known and not known.keys() & exams:
-            raise InputError(
-                f"{name}: has {listed(exams, most=3)}, but the {option} file is for "
-                f"{listed(known, most=3)}."
-            )
-    plan = Plan(
-        year=chosen_year(year, long),
-        priors=whole_number(priors, "priors", 1, MOST_PRIORS),
-        lags=parse_lags(lag),
-        progressions=parse_progressions(progressions, exams),
+    if saved:
+        refuse_unrelated(long, _known(saved), "model")
+    plan = checked_plan(
+        long,
+        year=year,
+        priors=priors,
+        lag=lag,
+        progressions=progressions,
         knots=stated,
-        minimum_cohort=whole_number(minimum_cohort, "minimum_cohort", 2),
-        percentiles=tuple(
-            sorted({whole_number(p, "percentiles", 1, 99) for p in as_list(percentiles)})
-        ),
+        minimum_cohort=minimum_cohort,
+        percentiles=percentiles,
         reliability=reliability,
         simex=simex,
-        seed=whole_number(seed, "seed", 0),
+        seed=seed,
     )
     results, norms = analyze(long, plan, saved, _watch if progress else None)
     if save_model is not None:
@@ -139,11 +122,6 @@ def sgp(
     output = pd.concat([_earlier_results_renamed(table), results.set_axis(table.index)], axis=1)
     output.attrs = {"outcomes": outcomes}
     return output
-
-
-def _exams(long: pd.DataFrame) -> list[Exam]:
-    pairs = long[["CONTENT_AREA", "GRADE_LABEL"]].drop_duplicates().dropna()
-    return sorted(Exam(*pair) for pair in pairs.to_numpy())
 
 
 def _known(saved: list[Norm] | None) -> dict[Exam, tuple[float, float]]:

@@ -8,7 +8,7 @@ import pandas as pd
 from sgputils.errors import InputError
 from sgputils.inputs.keys import read_keys
 from sgputils.inputs.tables import Source, find_column, numbers, read_table, standard_columns
-from sgputils.observed.precision import constant_csem
+from sgputils.observed.cohorts import constant_csem
 
 CSEM = "SCALE_SCORE_CSEM"
 _EXAM = ["CONTENT_AREA", "GRADE_LABEL", "YEAR"]

@@ -9,9 +9,9 @@ import pandas as pd
 
 from sgputils.errors import InputError
 from sgputils.inputs.keys import read_keys
-from sgputils.inputs.scores import NO_SUBJECT, Limits
+from sgputils.inputs.scores import Limits
 from sgputils.inputs.tables import Source, numbers, read_table, standard_columns
-from sgputils.observed.cohorts import Exam
+from sgputils.observed.cohorts import NO_SUBJECT, Exam
 
 Knots = dict[Exam, dict[str, Any]]
 

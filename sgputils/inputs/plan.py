@@ -7,12 +7,64 @@ from itertools import pairwise
 import pandas as pd
 
 from sgputils.errors import InputError, listed, nearest
+from sgputils.inputs.csem import CSEM
 from sgputils.inputs.keys import parse_grade, parse_subject, parse_year
+from sgputils.inputs.knots import Knots
 from sgputils.inputs.parameters import as_list
 from sgputils.observed.cohorts import Exam
+from sgputils.observed.norms import Plan
 
 MOST_PRIORS = 10
 Lag = int | str | Iterable[str] | Mapping[int, int | str]
+
+
+def checked_plan(
+    scores: pd.DataFrame,
+    *,
+    year: object = None,
+    priors: object = 2,
+    lag: Lag | None = None,
+    progressions: str | Iterable[str] | None = None,
+    knots: Knots | None = None,
+    minimum_cohort: object = 1000,
+    percentiles: object = None,
+    reliability: float | None = None,
+    simex: bool = False,
+    seed: object = 0,
+) -> Plan:
+    """The options of `sgp` as a plan for the table that `read_scores` and `with_csem` gave."""
+    if simex and CSEM not in scores:
+        name = scores.attrs["source"]
+        raise InputError(f"{name}: SIMEX needs a {CSEM} column, a --csem table or a --reliability.")
+    if knots:
+        refuse_unrelated(scores, knots, "knots")
+    wanted = {whole_number(p, "percentiles", 1, 99) for p in as_list(percentiles)}
+    return Plan(
+        year=chosen_year(year, scores),
+        priors=whole_number(priors, "priors", 1, MOST_PRIORS),
+        lags=parse_lags(lag),
+        progressions=parse_progressions(progressions, _exams(scores)) if progressions else (),
+        knots=knots or {},
+        minimum_cohort=whole_number(minimum_cohort, "minimum_cohort", 2),
+        percentiles=tuple(sorted(wanted)),
+        reliability=reliability,
+        simex=simex,
+        seed=whole_number(seed, "seed", 0),
+    )
+
+
+def _exams(scores: pd.DataFrame) -> list[Exam]:
+    pairs = scores[["CONTENT_AREA", "GRADE_LABEL"]].drop_duplicates().dropna()
+    return sorted(Exam(*pair) for pair in pairs.to_numpy())
+
+
+def refuse_unrelated(scores: pd.DataFrame, exams: Collection[Exam], kind: str) -> None:
+    """Refuse a knots or model file that is for none of the scores' exams."""
+    if set(exams).isdisjoint(have := _exams(scores)):
+        raise InputError(
+            f"{scores.attrs['source']}: has {listed(have, most=3)}, but the {kind} file is for "
+            f"{listed(exams, most=3)}."
+        )
 
 
 def whole_number(value: object, name: str, low: int, high: float = float("inf")) -> int:

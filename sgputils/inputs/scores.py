@@ -8,11 +8,17 @@ import pandas as pd
 
 from sgputils.errors import InputError, listed, nearest
 from sgputils.inputs.keys import grade_number, parse_year, parsed, read_keys
-from sgputils.inputs.tables import Source, find_column, numbers, read_table, standard_columns
-from sgputils.observed.cohorts import MISSING_SCORE, Exam
+from sgputils.inputs.tables import (
+    Source,
+    find_column,
+    numbers,
+    read_table,
+    require_column,
+    standard_columns,
+)
+from sgputils.observed.cohorts import MISSING_SCORE, NO_SUBJECT, Exam
 
 KEY = ["ID", "CONTENT_AREA", "YEAR"]
-NO_SUBJECT = "SCORE"
 MOST_ROWS = 50_000_000
 
 _LONG = ("ID", "CONTENT_AREA", "YEAR", "GRADE", "SCALE_SCORE")
@@ -58,6 +64,8 @@ def read_scores(
         scores = pd.concat(parts).astype({"YEAR": "Int64"})
         score_column = "SS_<year>"
     else:
+        # A misspelt name must not fall back to other scores that have the standard name.
+        require_column(table, _local(columns).get("SCALE_SCORE", "SCALE_SCORE"))
         found = standard_columns(table, _LONG, ["VALID_CASE", "SCALE_SCORE_CSEM"], columns)
         scores, score_column = _standard(table, found, table, missing or ()), found["SCALE_SCORE"]
     scores.attrs = {"source": table.attrs["source"]}
@@ -67,11 +75,15 @@ def read_scores(
     return scores
 
 
+def _local(columns: Mapping[str, str] | None) -> dict[str, str]:
+    return {standard.upper(): name for standard, name in (columns or {}).items()}
+
+
 def wide_years(
     table: pd.DataFrame, columns: Mapping[str, str] | None = None
 ) -> dict[int, dict[str, str]]:
     """For a WIDE table, each year's columns by standard name, in order. For a LONG one, nothing."""
-    local = {standard.upper(): name for standard, name in (columns or {}).items()}
+    local = _local(columns)
     if find_column(table, local.get("YEAR", "YEAR")) or find_column(table, "YEAR"):
         return {}
     names = {column: column for column in table.columns} | {
@@ -104,13 +116,14 @@ def _standard(
             scores[name] = numbers(table, found[name], missing)
     scores["VALID_CASE"] = True
     if "VALID_CASE" in found:
-        valid = parsed(table, found["VALID_CASE"], _is_valid, "boolean")
+        valid = parsed(table, found["VALID_CASE"], is_valid, "boolean")
         scores["VALID_CASE"] = valid.to_numpy(bool, na_value=False)
     kept = others.drop(columns=[*found.values(), *scores.columns], errors="ignore")
     return pd.concat([scores, kept], axis=1)
 
 
-def _is_valid(text: str) -> bool:
+def is_valid(text: str) -> bool:
+    """A cell of the VALID_CASE column as a flag."""
     if (key := "_".join(text.casefold().split())) not in _VALID:
         raise InputError(f"{text!r} is neither VALID_CASE nor INVALID_CASE.")
     return _VALID[key]
@@ -133,7 +146,7 @@ def _refuse_codes(scores: pd.DataFrame, column: str, limits: Limits, expected: L
     usable = scores.loc[scores["SGP_NOTE"] == "", ["CONTENT_AREA", "GRADE_LABEL", "SCALE_SCORE"]]
     for key, values in usable.groupby(["CONTENT_AREA", "GRADE_LABEL"])["SCALE_SCORE"]:
         exam = Exam(*key)
-        low, high = limits.get(exam) or expected.get(exam) or _plausible(values.to_numpy())
+        low, high = limits.get(exam) or expected.get(exam) or plausible(values.to_numpy())
         stray = values[~values.between(low, high)]
         if exam in expected:
             stray = stray[[_is_usual_code(value) for value in stray]]
@@ -152,7 +165,7 @@ def _is_usual_code(value: float) -> bool:
     return bool(_USUAL_CODE.fullmatch(f"{value:.10g}"))
 
 
-def _plausible(scores: np.ndarray) -> tuple[float, float]:
+def plausible(scores: np.ndarray) -> tuple[float, float]:
     """The range of an exam's scores, less any that a wide gap sets apart from the rest.
 
     Wide is wider than all the rest, or a fraction of that for a usual code.
@@ -201,3 +214,6 @@ def _note_duplicates(scores: pd.DataFrame, rule: str | None) -> None:
     note = scores.columns.get_loc("SGP_NOTE")
     scores.iloc[repeats.index[same], note] = "Repeat of another row, which counts once"
     scores.iloc[differing.index[lower], note] = "Duplicate: the highest score is used"
+
+
+_plausible, _is_valid = plausible, is_valid

@@ -3,15 +3,19 @@
 import re
 from collections.abc import Mapping, Sequence
 
+import numpy as np
 import pandas as pd
 
 from sgputils.errors import InputError
 from sgputils.inputs.keys import read_keys
 from sgputils.inputs.scores import wide_years
 from sgputils.inputs.tables import (
+    BLANKS,
     Source,
     find_column,
+    labels,
     numbers,
+    parse_numbers,
     read_table,
     require_column,
     standard_columns,
@@ -62,6 +66,17 @@ def _long(table: pd.DataFrame, columns: Mapping[str, str] | None) -> pd.DataFram
     long = pd.concat(parts)
     long.attrs = table.attrs
     return long
+
+
+def group_labels(table: pd.DataFrame, name: str, missing: Sequence[str] = ()) -> pd.Series:
+    """A column as groups to compare: its labels, or the quarters of a number with many values."""
+    values = labels(table, require_column(table, name))
+    values = values.mask(values.str.casefold().isin([*BLANKS, *map(str.casefold, missing)]))
+    parsed = pd.Series(parse_numbers(values), values.index)
+    if parsed.count() < values.count() or parsed.nunique() <= 10:
+        return values
+    quarter = np.ceil(4 * parsed.rank(pct=True))
+    return quarter.map("Quarter {:.0f} of 4".format, na_action="ignore").astype("str")
 
 
 def group_columns(table: pd.DataFrame, by: Sequence[str]) -> list[str]:

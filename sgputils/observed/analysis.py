@@ -70,7 +70,7 @@ class _Router:
         self.current = {}
         for (exam, year), rows in self.cohorts.rows.items():
             pooled[exam].append(self.scores[rows])
-            if plan.year in (None, year):
+            if plan.covers(exam, year):
                 self.current[exam, year] = rows
             else:
                 self.note(rows, "Not the year asked for")
@@ -80,7 +80,7 @@ class _Router:
         }
         if plan.percentiles:  # a student needs no score to have a target
             for key, rows in rows_by_exam(scores, MISSING_SCORE).items():
-                if plan.year in (None, key[1]):
+                if plan.covers(*key):
                     self.current[key] = np.append(self.current.get(key, rows[:0]), rows)
 
     def note(self, rows: Integers, text: str) -> None:

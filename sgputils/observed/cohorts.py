@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 EARLY_GRADES = {-1: "PK", 0: "K"}
+NO_SUBJECT = "SCORE"  # the subject of a WIDE file that names none
 MISSING_SCORE = "Missing score"
 
 
@@ -27,7 +28,7 @@ class Exam(NamedTuple):
     grade: str
 
     def __str__(self) -> str:
-        return f"{self.subject} grade {self.grade}"
+        return f"{self.subject} grade {self.grade}".removeprefix(f"{NO_SUBJECT} ")
 
     def before(self, years: int) -> "Exam | None":
         """The same subject some grades earlier; None for a grade that is no number."""
@@ -46,6 +47,11 @@ def rows_by_exam(scores: pd.DataFrame, note: str = "") -> dict[tuple[Exam, int],
         (Exam(subject, grade), int(year)): chosen[at]
         for (subject, grade, year), at in keys.groupby(list(keys)).indices.items()
     }
+
+
+def constant_csem(spread: ArrayLike, reliability: float) -> NDArray[np.float64]:
+    """An exam's SD times sqrt(1 - reliability), rounded so that row order cannot show in it."""
+    return (np.asarray(spread) * np.sqrt(1 - reliability)).round(8)
 
 
 class Cohorts:

@@ -87,13 +87,18 @@ def group_summary(
     return table.assign(NOTE=np.where(students < minimum, f"Fewer than {minimum} students", ""))
 
 
+def prior_deciles(priors: pd.Series) -> np.ndarray:
+    """Each prior's decile, from 0. Equal priors share one."""
+    return ((priors.rank() - 0.5) / len(priors) * 10).to_numpy(int)
+
+
 def decile_table(priors: pd.Series, sgps: pd.Series, minimum: int = 10) -> pd.DataFrame:
     """The percentage of students in each band of ten SGPs, for each decile of the prior.
 
-    Under a good fit all are near 10. Equal priors share a decile; small deciles are left out.
+    Under a good fit all are near 10. Deciles under the minimum are left out.
     """
-    decile = ((priors.rank() - 0.5) / len(priors) * 10).to_numpy(int)
-    counts = np.bincount(decile * 10 + sgps.to_numpy(int) // 10, minlength=100).reshape(10, 10)
+    cells = 10 * prior_deciles(priors) + sgps.to_numpy(int) // 10
+    counts = np.bincount(cells, minlength=100).reshape(10, 10)
     kept = np.flatnonzero(counts.sum(axis=1) >= minimum)
     students = counts[kept].sum(axis=1)
     shares = pd.DataFrame(100 * counts[kept] / students[:, None], columns=BANDS)

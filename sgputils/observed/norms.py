@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from sgputils.observed.cohorts import Exam
+from sgputils.observed.cohorts import Exam, constant_csem
 from sgputils.observed.growth import GrowthModel, fit_growth
-from sgputils.observed.precision import constant_csem, standard_errors
+from sgputils.observed.precision import standard_errors
 from sgputils.observed.quantiles import Flags, Floats
 from sgputils.observed.simex import SimexModel, fit_simex
 from sgputils.observed.splines import Scale
@@ -42,6 +42,11 @@ class Plan:
     reliability: float | None = None
     simex: bool = False
     seed: int = 0
+    only: frozenset[tuple[Exam, int]] | None = None  # exams and years, if not all
+
+    def covers(self, exam: Exam, year: int) -> bool:
+        """Whether this cohort is to get SGPs."""
+        return self.year in (None, year) and (self.only is None or (exam, year) in self.only)
 
     def lag(self, year: int, prior: int) -> int:
         """How many years back a prior lies. After the stated lags, each is one year further."""
@@ -100,9 +105,7 @@ def work(task: Task) -> tuple[Norm, dict[str, Floats]]:
         columns[name] = column[task.wanted]
 
     rows = task.wanted & scored
-    sgps = np.zeros(len(score), np.int64)
-    sgps[rows] = norm.model.sgp(priors[rows], score[rows])
-    put("SGP", rows, sgps[rows])
+    put("SGP", rows, norm.model.sgp(priors[rows], score[rows]))
     put("SGP_ORDER", rows, len(task.priors))
     put("SCALE_SCORE_PRIOR", rows, priors[rows, 0])
     if task.saved:
@@ -118,7 +121,7 @@ def work(task: Task) -> tuple[Norm, dict[str, Floats]]:
     if csems is None:
         return norm, columns
     known = rows & ~np.isnan(csems).any(axis=1)
-    errors = standard_errors(norm.model, priors[known], sgps[known], csems[known])
+    errors = standard_errors(norm.model, priors[known], score[known], csems[known])
     put("SGP_STANDARD_ERROR", known, errors.round(1))
 
     known = scored & ~np.isnan(csems[:, 1:]).any(axis=1)

@@ -1,0 +1,82 @@
+"""Teachers' and schools' summaries, worked by hand."""
+
+import pandas as pd
+import pytest
+
+from sgputils import InputError, summarize
+
+
+@pytest.fixture
+def sgps():
+    students = {"ID": ["01", "02", "03", "04"], "SCHOOL": ["A", "A", "A", None]}
+    figures = {"SGP": [10, 40, 70, 90], "SGP_STANDARD_ERROR": [6, 8, 8, 5]}
+    return pd.DataFrame(students | figures).assign(CONTENT_AREA="MATH", YEAR="2023_2024")
+
+
+@pytest.fixture
+def links():
+    rows = [("01", "007", 1), ("02", "007", 0.5), ("03", "007", 0.5), ("03", "008", 0.5)]
+    table = pd.DataFrame(rows, columns=["ID", "INSTRUCTOR_NUMBER", "INSTRUCTOR_WEIGHT"])
+    return table.assign(CONTENT_AREA="Math", YEAR="2023-24")
+
+
+def test_command_gives_weighted_figures_by_teacher(sgps, links, tmp_path, command):
+    sgps.to_csv(tmp_path / "sgps.csv", index=False)
+    pd.concat([links, links[:1]]).to_csv(tmp_path / "links.csv", index=False, sep=";", decimal=",")
+    options = "--links links.csv --by instructor_number --minimum 2 --cuts 30,60 --out out.csv"
+    done = command("summarize", "sgps.csv", *options.split(), cwd=tmp_path)
+    out = pd.read_csv(tmp_path / "out.csv", dtype={"INSTRUCTOR_NUMBER": str}, index_col=0)
+    assert out.loc["007", ["STUDENTS", "WEIGHT", "MEAN_SGP", "MEDIAN_SGP"]].tolist() == [
+        3,
+        2,
+        32.5,
+        25,
+    ]
+    assert out.loc["007", "MEAN_MEASUREMENT_SE"] == pytest.approx(68**0.5 / 2, abs=1e-4)
+    assert out.loc["007", ["MEAN_RATING", "MEDIAN_RATING"]].tolist() == [
+        "30 to under 60",
+        "Under 30",
+    ]
+    assert out.loc["008"].filter(regex="MEAN|MEDIAN").isna().all()
+    assert "1 SGPs have no link" in done.stdout
+
+
+def test_the_minimum_counts_distinct_students(sgps):
+    years = pd.concat([sgps.assign(YEAR=year) for year in range(2020, 2025)])
+    school = summarize(years, "school").iloc[0]
+    assert (school["STUDENTS"], school["SGP_COUNT"]) == (3, 15)
+    assert school.filter(regex="MEAN|MEDIAN").isna().all()
+    assert summarize(years, "school", year=2021, minimum=3).loc[0, "SGP_COUNT"] == 3
+
+
+def test_students_with_no_group_form_their_own_and_repeats_count_once(sgps):
+    assert summarize(pd.concat([sgps, sgps]), "SCHOOL")["SGP_COUNT"].tolist() == [3, 1]
+
+
+def test_another_column_has_no_measurement_error(sgps):
+    summary = summarize(sgps.assign(SGP_SIMEX=20), "SCHOOL", value="SGP_SIMEX", minimum=3)
+    assert summary.loc[0, "MEAN_SGP"] == 20
+    assert "MEAN_MEASUREMENT_SE" not in summary
+
+
+def test_wide_results_are_summarized_by_year(sgps, links):
+    wide = sgps[["ID", "SGP"]].assign(GRADE_2024=4, SS_2024=1, SGP_2024=50, GRADE_2025=5, SS_2025=1)
+    wide["SGP_2025"] = wide["SGP"]
+    assert summarize(wide, "YEAR", minimum=1)["MEAN_SGP"].tolist() == [50, 52.5]
+    assert summarize(wide, "INSTRUCTOR_NUMBER", links=links, minimum=1).loc[0, "MEAN_SGP"] == 50
+
+
+def test_bad_input_is_refused_by_name(sgps, links):
+    def refused(message, table=sgps, by="INSTRUCTOR_NUMBER", **options):
+        with pytest.raises(InputError, match=message):
+            summarize(table, by, **options)
+
+    refused("--links")
+    refused("Did you mean 'SCHOOL'", by="SCHOL", links=links)
+    refused("cuts must rise", by="SCHOOL", cuts=[60, 40])
+    refused("999 is no percentile", sgps.assign(SGP=999), by="SCHOOL")
+    refused("leading zeros", links=links.assign(ID=links["ID"].str.lstrip("0")))
+    refused("weight of 0 or more", links=links.assign(INSTRUCTOR_WEIGHT=-1))
+    refused("another weight", links=pd.concat([links, links.assign(INSTRUCTOR_WEIGHT=0.1)]))
+    two_subjects = pd.concat([links, links.assign(CONTENT_AREA="ELA")])
+    refused("no column 'CONTENT_AREA'", sgps.drop(columns="CONTENT_AREA"), links=two_subjects)

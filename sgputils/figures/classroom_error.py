@@ -1,0 +1,157 @@
+"""Figures of the classroom error chapter. Every point is a simulated classroom, or many."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from sgputils.figures import style
+from sgputils.studies.classrooms.generator import Design
+from sgputils.studies.classrooms.study import Outcome, Study
+from sgputils.studies.classrooms.summaries import size_bands
+
+MEASURES = {"bias": "Bias", "sd": "Random error (SD)", "rmse": "RMSE"}
+FEWEST = 5  # classrooms behind a point of a curve
+
+
+def csem_curves(designs: Sequence[Design]) -> Figure:
+    """Each cohort's CSEM by score, within 2.7 SDs of its mean."""
+    figure, axes = style.panels(2, height=2.7, sharey=True)
+    for design in designs:
+        model = design.structure
+        centers = model.prior_mean, model.ordinary().mean_intercept
+        for ax, test, center in zip(axes, design.tests, centers, strict=True):
+            scores = (center + model.prior_sd * np.linspace(-2.7, 2.7, 55)).clip(*test.limits)
+            ax.plot(scores, test.csem(scores), color=style.BLUE)
+    axes[0].set(title="Prior year", xlabel="True score", ylabel="CSEM", ylim=(0, None))
+    axes[1].set(title="Current year", xlabel="True score")
+    return figure
+
+
+def _curves(ax: Axes, rooms: pd.DataFrame, measure: str, *splits: str) -> None:
+    """The measure's mean in steps of true SGP, a line for each size band, broken at `splits`."""
+    for at, (band, part) in enumerate(rooms.groupby(size_bands(rooms["size"]), observed=True)):
+        for _, piece in part.groupby(list(splits)) if splits else [(0, part)]:
+            steps = piece.groupby(piece["true"] // (2.5 if splits else 5))[["true", measure]]
+            means = steps.mean()[steps.size() >= FEWEST]
+            ax.plot(*means.to_numpy().T, color=style.COLOURS[at])
+        ax.plot([], [], color=style.COLOURS[at], marker=style.MARKERS[at], label=band)
+
+
+def _size_legend(figure: Figure, ax: Axes) -> None:
+    entries = ax.get_legend_handles_labels()
+    figure.legend(*entries, title="Students in the class", loc="outside upper center", ncols=4)
+
+
+def errors_by_true_sgp(rooms: pd.DataFrame, statistic: str) -> Figure:
+    """Bias, random error and RMSE: means by true SGP, and their spread within its deciles."""
+    figure, axes = style.panels(2, 3, height=7.4, sharex="col", sharey="row", width_ratios=(2, 3))
+    decile = pd.qcut(rooms["true"].rank(method="first"), 10, labels=False) + 1
+    bands = rooms.groupby(size_bands(rooms["size"]), observed=True)
+    for (left, right), (measure, name) in zip(axes, MEASURES.items(), strict=True):
+        _curves(left, rooms, measure)
+        for at, (_, part) in enumerate(bands):
+            spread = part[measure].groupby(decile).quantile([0.1, 0.5, 0.9]).unstack()
+            x, colour = spread.index + 0.19 * (at - (len(bands) - 1) / 2), style.COLOURS[at]
+            right.vlines(x, spread[0.1], spread[0.9], colour, linewidth=1.1)
+            right.plot(x, spread[0.5], style.MARKERS[at], color=colour, markersize=3.5)
+        left.set(ylabel=name, ylim=(None if measure == "bias" else 0, None))
+    axes[0, 0].set_title("Mean")
+    axes[0, 1].set_title("Median, and 10th to 90th percentile")
+    axes[2, 0].set_xlabel(f"True {statistic} SGP")
+    axes[2, 1].set(xlabel=f"Decile of true {statistic} SGP", xticks=range(1, 11))
+    _size_legend(figure, axes[0, 0])
+    return figure
+
+
+def error_by_size(
+    rooms: pd.DataFrame, divided: pd.DataFrame | None = None, paper: pd.DataFrame | None = None
+) -> Figure:
+    """Each classroom's random error against its size; if given, the paper's and its likely form."""
+    figure, ax = style.panels(height=3.4)
+    sizes = np.linspace(rooms["size"].min(), rooms["size"].max(), 200)
+    level = np.mean(rooms["sd"] * np.sqrt(rooms["size"]))
+    ax.plot("size", "sd", ".", data=rooms, color=style.SKY, alpha=0.3, ms=4, label="Classrooms")
+    ax.plot(sizes, level / np.sqrt(sizes), label=f"{level:.1f} over the square root of size")
+    if divided is not None and paper is not None:
+        line = divided.groupby("size")["sd"].mean()
+        ax.plot(line, "--", color=style.RED, label="Ours, with the class-size divisor")
+        ax.plot("size", "sd", "D", data=paper, color=style.INK, label="Published")
+    ax.set(xlabel="Students in the class", ylabel=MEASURES["sd"], ylim=(0, None))
+    ax.legend()
+    return figure
+
+
+def agreement(rooms: pd.DataFrame, study: Study) -> Figure:
+    """Each classroom's agreement against its true SGP, and the mean for each size band."""
+    figure, ax = style.panels(height=4)
+    ax.plot("true", "agreement", ".", data=rooms, color=style.GREY, alpha=0.2, ms=3, label="")
+    _curves(ax, rooms, "agreement", "category")
+    for cut in study.cuts:
+        ax.axvline(cut, color=style.INK, linewidth=0.8, linestyle=":")
+    ax.set(xlabel=f"True {study.statistic} SGP", ylabel="Rated rightly (%)", ylim=(0, 102))
+    _size_legend(figure, ax)
+    return figure
+
+
+def bias_by_prior(scenarios: Mapping[str, Mapping[str, Outcome]], methods: Sequence[str]) -> Figure:
+    """Mean bias in each tenth of classrooms by their true priors, a panel for each scenario."""
+    figure, axes = style.panels(len(scenarios), height=3.3, sharex=True, sharey=True)
+    for ax, (title, outcomes) in zip(axes, scenarios.items(), strict=True):
+        for method, line in zip(methods, ("o-", "^-", "x:"), strict=True):
+            rooms = outcomes[method].classrooms
+            means = rooms.groupby(pd.qcut(rooms["prior"].rank(), 10))[["prior", "bias"]].mean()
+            ax.plot("prior", "bias", line, data=means, markersize=5, label=method)
+        ax.axhline(0, color=style.INK, linewidth=0.8)
+        ax.set(title=title, xlabel="Class mean of true prior scores (SDs)")
+    axes[0].set_ylabel("Bias")
+    axes[0].legend()
+    return figure
+
+
+def withheld_ratings(table: pd.DataFrame) -> Figure:
+    """The shares rated rightly, rated wrongly and left unrated, at each confidence level."""
+    figure, ax = style.panels(height=3.3)
+    parts = {
+        "Rated wrongly": (table["wrong"], style.RED),
+        "Too uncertain to rate": (table["unrated"], style.GREY),
+        "Rated rightly": (100 - table["wrong"] - table["unrated"], style.BLUE),
+    }
+    levels, start = [f"{level}%" if level else "No interval" for level in table.index], 0
+    for name, (share, colour) in parts.items():
+        ax.barh(levels, share, left=start, color=colour, label=name)
+        start = start + share
+    ax.set(xlabel="Classrooms (%)", ylabel="Confidence level", xlim=(0, 100))
+    ax.invert_yaxis()
+    figure.legend(loc="outside upper center", ncols=3)
+    return figure
+
+
+def planning(wrong: pd.DataFrame, study: Study) -> Figure:
+    """The chance of a wrong rating by class size and reliability, to be read on its own."""
+    figure, ax = style.panels(height=4.4)
+    for at, (reliability, row) in enumerate(wrong.iterrows()):
+        marker = style.MARKERS[at % len(style.MARKERS)]
+        (line,) = ax.plot(row, marker=marker, markersize=4, linewidth=2)
+        label, end = f"Test reliability {reliability:.2f}", (row.index[-1], row.iloc[-1])
+        ax.annotate(label, end, (7, 0), textcoords="offset points", va="center", c=line.get_color())
+    ax.set(xscale="log", xlabel="Students in the teacher’s class", ylim=(0, None))
+    ax.set_xticks(wrong.columns, map(str, wrong.columns))
+    ax.minorticks_off()
+    ax.set_ylabel("Teachers given the wrong rating")
+    ax.yaxis.set_major_formatter("{x:.0f}%")
+    figure.suptitle(
+        "How often does test error alone change a teacher’s rating?",
+        x=0.01,
+        ha="left",
+        weight="bold",
+    )
+    cuts = ", ".join(f"{cut:g}" for cut in study.cuts)
+    ax.set_title(
+        f"Simulation: {len(study.cuts) + 1} ratings from the class’s {study.statistic} growth "
+        f"percentile, cut at {cuts}.\nA rating is wrong if error-free tests would give another.",
+        fontsize="medium",
+    )
+    return figure

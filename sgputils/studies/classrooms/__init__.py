@@ -1,0 +1,1 @@
+"""How measurement error moves classrooms' SGPs and ratings (Marland and others, 2015)."""

@@ -1,0 +1,90 @@
+"""Tables from the `classrooms` of an outcome."""
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from sgputils.observed.ratings import rating_names
+from sgputils.studies.classrooms.study import Outcome
+
+BANDS = (15, 20, 25)
+
+
+def size_bands(sizes: pd.Series) -> pd.Series:
+    """Class sizes in the paper's four bands; by quartile if one of those would be nearly empty.
+
+    >>> size_bands(pd.Series([10, 17, 24, 36])).tolist()
+    ['10–14', '15–19', '20–24', '25 or more']
+    """
+    fits = np.bincount(np.digitize(sizes, BANDS), minlength=4).min() >= 0.05 * len(sizes)
+    inner = BANDS if fits else np.quantile(sizes, [0.25, 0.5, 0.75], method="higher")
+    starts = sorted({sizes.min(), *inner})
+    names = [f"{low}–{end - 1}" if end - 1 > low else f"{low}" for low, end in pairwise(starts)]
+    names.append(f"{starts[-1]} or more" if sizes.max() > starts[-1] else f"{starts[-1]}")
+    return pd.cut(sizes, [*starts, np.inf], right=False, labels=names).rename("band")
+
+
+def by_size(classrooms: pd.DataFrame) -> pd.DataFrame:
+    """The mean of each measure in each size band and in "All", with the number of classrooms."""
+    both = pd.concat([classrooms.assign(band=size_bands(classrooms["size"])), classrooms])
+    bands = both["band"].cat.add_categories("All").fillna("All")
+    groups = both.groupby(bands.array, observed=True)
+    table = groups.mean(numeric_only=True).assign(classrooms=groups.size())
+    return table.set_axis(table.index.astype(str)).rename_axis("band")
+
+
+def by_category(classrooms: pd.DataFrame, cuts: Sequence[float]) -> pd.DataFrame:
+    """Mean agreement by size band and true category; NaN where there is no classroom."""
+    wide = {
+        name: classrooms["agreement"].where(classrooms["category"] == category)
+        for category, name in enumerate(rating_names(cuts))
+    }
+    return by_size(classrooms.assign(**wide))[list(wide)]
+
+
+def bias_at(classrooms: pd.DataFrame, true: Sequence[float]) -> np.ndarray:
+    """The bias at these true SGPs, on the least-squares line."""
+    return np.polyval(np.polyfit(classrooms["true"], classrooms["bias"], 1), true)
+
+
+def size_exponent(sizes: pd.Series, sds: pd.Series) -> float:
+    """The power of class size that the SD follows; NaN if sizes hardly vary or there is no error.
+
+    >>> round(size_exponent(pd.Series([4, 16, 64]), pd.Series([8, 4, 2])), 2)
+    -0.5
+    """
+    x, y = np.log(sizes[sds > 0]), np.log(sds[sds > 0])
+    return float(np.polyfit(x, y, 1)[0]) if x.std() > 0.05 else np.nan
+
+
+def by_method(outcomes: Mapping[str, Outcome]) -> pd.DataFrame:
+    """Each method's agreement, the root mean squares of its errors, and its bias by prior.
+
+    The squared bias is cleared of Monte Carlo noise. `low` and `high` are the mean bias in the
+    fifths of classrooms with the lowest and the highest true priors.
+    """
+    rows = {}
+    for name, outcome in outcomes.items():
+        rooms = outcome.classrooms
+        variance, fifth = np.mean(rooms["sd"] ** 2), pd.qcut(rooms["prior"].rank(), 5, labels=False)
+        squared_bias = max(np.mean(rooms["bias"] ** 2) - variance / outcome.replications, 0)
+        rows[name] = {
+            "agreement": rooms["agreement"].mean(),
+            "error": outcome.agreement_error,
+            "sd": np.sqrt(variance),
+            "bias": np.sqrt(squared_bias),
+            "rmse": np.sqrt(variance + squared_bias),
+            "low": rooms["bias"][fifth == 0].mean(),
+            "high": rooms["bias"][fifth == 4].mean(),
+        }
+    return pd.DataFrame(rows).T
+
+
+def withholding(outcome: Outcome) -> pd.DataFrame:
+    """The outcome's `withheld`, with what it buys: wrong ratings avoided, and right ones lost."""
+    table = outcome.withheld.set_index("confidence")
+    avoided, rated = table["wrong"].iloc[0] - table["wrong"], 100 - table["unrated"]
+    among_rated = 100 * table["wrong"] / rated.where(rated > 1e-9)
+    return table.assign(avoided=avoided, lost=table["unrated"] - avoided, among_rated=among_rated)

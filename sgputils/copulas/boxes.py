@@ -11,7 +11,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 from scipy.interpolate import CubicSpline
-from scipy.special import ndtr, ndtri, stdtr, stdtrit
+from scipy.special import ndtr, stdtr, stdtrit
 
 from sgputils.copulas.ranks import Array, residual_sd
 
@@ -100,12 +100,18 @@ def _rules() -> Array:
     return rules
 
 
-def node_counts(lower: Array, upper: Array, counts: Array, correlation: Array) -> NDArray[np.int64]:
-    """Nodes for each side of each cell: more where it is wide, or holds many students."""
-    trim = 0.002 * (upper - lower)
-    width = (ndtri(upper - trim) - ndtri(lower + trim)) / residual_sd(correlation)
-    wanted = np.ceil(2.2 * np.sqrt(width) * counts[:, None] ** 0.125)
-    wanted[(lower == 0) | (upper == 1)] += 1
+def node_counts(z: Array, counts: Array, correlation: Array) -> NDArray[np.int64]:
+    """Nodes for each side of each cell: more where it is wide, or holds many students.
+
+    `z` holds the cells' lower and upper edges as normal scores.
+    """
+    lower, upper = z
+    # An open side counts up to where its tail has fallen off by a factor of about 200.
+    top = np.where(np.isinf(upper), np.hypot(lower.clip(0), 3.2), upper)
+    bottom = np.where(np.isinf(lower), -np.hypot(upper.clip(max=0), 3.2), lower)
+    width = (top - bottom) / residual_sd(correlation)
+    wanted = np.ceil(2.2 * np.sqrt(width) * counts[:, None] ** 0.125).clip(1)
+    wanted += np.isinf(lower) | np.isinf(upper)
     wanted[:, -1] = 1  # the last integral is exact
     most = (32 * np.sqrt(counts)) ** (1 / np.maximum((wanted > 1).sum(axis=1), 1))
     return np.minimum(wanted, most.clip(2, MOST_NODES)[:, None]).astype(np.int64)

@@ -13,6 +13,7 @@ from sgputils.copulas.ranks import Array, Ranks
 from sgputils.errors import ConvergenceError
 
 DF_BOUNDS = (2.0, 1000.0)
+Rows = Callable[[Array, float], Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +44,8 @@ class Elliptical:
     def probability(self, lower: Array, upper: Array) -> Array:
         """The probability of each box of ranks."""
         effort = np.full(len(lower), 8 + (3e4 / len(lower)) ** 2)  # a few boxes get many nodes
-        nodes = node_counts(lower, upper, effort, self.correlation)
-        edges = t_scores(ndtri(np.array([lower, upper])), 1 / self.df)
+        z = ndtri(np.array([lower, upper]))
+        nodes, edges = node_counts(z, effort, self.correlation), t_scores(z, 1 / self.df)
         return np.exp(log_boxes(edges, nodes, np.linalg.cholesky(self.correlation), 1 / self.df))
 
     def pair(self, i: int, j: int) -> tuple[float, float, float, float]:
@@ -60,32 +61,38 @@ def fit_elliptical(ranks: Ranks, family: str) -> tuple[Elliptical, float]:
     # The finest scores go first, since the last variable of a cell is integrated exactly.
     order = np.argsort(ranks.counts @ (ranks.upper - ranks.lower), kind="stable")
     correlation, below = ranks.correlation[np.ix_(order, order)], np.tril_indices(d, -1)
-    if ranks.cells:  # the value at the maximum is worth finer quadrature than the search
-        cells = ranks.lower[:, order], ranks.upper[:, order]
-        rows, final = (_cells(*cells, ranks.counts * more, correlation) for more in (1, 256))
-    else:
-        rows = final = _density(ranks.lower)
 
     def unpack(x: Array) -> tuple[Array, float]:
         factor = np.eye(d)
         factor[below] = np.sinh(x[: len(below[0])].clip(-9, 9))
         return factor / np.linalg.norm(factor, axis=1, keepdims=True), x[-1] if heavy else 0.0
 
-    factor = np.linalg.cholesky(correlation)
-    start = np.arcsinh((factor / np.diag(factor)[:, None])[below])
-    x = _maximize(
-        lambda x: rows(*unpack(x)),
-        ranks.counts,
-        np.append(start, [0.1] * heavy),
-        (1 / DF_BOUNDS[1], 1 / DF_BOUNDS[0]) if heavy else (-np.inf, np.inf),
-    )
+    def search(rows: Rows, counts: Array, start: Array) -> Array:
+        last = (1 / DF_BOUNDS[1], 1 / DF_BOUNDS[0]) if heavy else (-np.inf, np.inf)
+        return _maximize(lambda x: rows(*unpack(x)), counts, start, last)
+
+    factor, counts = np.linalg.cholesky(correlation), ranks.counts
+    x = np.append(np.arcsinh((factor / np.diag(factor)[:, None])[below]), [0.1] * heavy)
+    if ranks.cells:
+        z = ndtri(np.array([ranks.lower, ranks.upper]).take(order, axis=2))
+        effort = counts + (3000 / len(counts)) ** 2  # a few cells get many nodes
+        nodes = node_counts(z, effort, correlation)
+        volume = np.log((ranks.upper - ranks.lower).prod(axis=1))
+        if len(counts) > 10_000:  # the full cells and a tenth of the others give a close start
+            weights = counts * np.where(counts >= 20, 1, 10 * (np.arange(len(counts)) % 10 == 0))
+            some = weights > 0
+            x = search(_cells(z[:, some], nodes[some], volume[some]), weights[some], x)
+        x = search(_cells(z, nodes, volume), counts, x)
+        rows = _cells(z, node_counts(z, 256 * effort, correlation), volume)  # finer, for the value
+    else:
+        x = search(rows := _density(ranks.lower), counts, x)
     factor, kappa = unpack(x)
-    value = float(ranks.counts @ final(factor, kappa))
+    value = float(counts @ rows(factor, kappa))
     factor = factor[np.argsort(order)]
     return Elliptical(factor @ factor.T, 1 / kappa if heavy else np.inf), value
 
 
-def _density(points: Array) -> Callable[[Array, float], Array]:
+def _density(points: Array) -> Rows:
     """Each point's log copula density, as a function of the Cholesky factor and 1 / df."""
     z = ndtri(np.ascontiguousarray(points.T))
 
@@ -109,12 +116,8 @@ def _density(points: Array) -> Callable[[Array, float], Array]:
     return rows
 
 
-def _cells(
-    lower: Array, upper: Array, counts: Array, correlation: Array
-) -> Callable[[Array, float], Array]:
+def _cells(z: Array, nodes: np.ndarray, volume: Array) -> Rows:
     """As `_density`, for the mean density over each cell."""
-    nodes = node_counts(lower, upper, counts, correlation)
-    z, volume = ndtri(np.array([lower, upper])), np.log(upper - lower).sum(axis=1)
     edges = lru_cache(maxsize=2)(lambda kappa: t_scores(z, kappa))
     return lambda cholesky, kappa: log_boxes(edges(kappa), nodes, cholesky, kappa) - volume
 
@@ -128,8 +131,9 @@ def _maximize(
     Hall and Hausman, 1974), with secant corrections for a family that does not fit.
     """
     base, identity = rows(x), np.eye(len(x))
+    enough = min(2e-6 * counts.sum(), 0.2)  # the squared last step, in standard errors
     history: list[tuple[Array, Array]] = []
-    for _ in range(200):
+    for _ in range(100):
         scores = np.array([rows(x + 1e-6 * unit) - base for unit in identity]) / 1e-6
         gradient, curvature = scores @ counts, (scores * counts) @ scores.T + identity
         history.append((x, gradient))
@@ -141,11 +145,12 @@ def _maximize(
                 curvature -= np.outer(guess, guess) / (guess @ moved)
         step, column = np.linalg.solve(curvature, np.column_stack([gradient, identity[-1]])).T
         step += column / column[-1] * (np.clip(x[-1] + step[-1], *last) - x[-1] - step[-1])
-        while (gain := gradient @ step) > 2e-3 and counts @ (
-            trial := rows(x + step)
-        ) < counts @ base:
+        while gradient @ step > enough and counts @ (trial := rows(x + step)) < counts @ base:
             step /= 2
-        if gain <= 2e-3:
+        if gradient @ step <= enough:
             return x + step
         x, base = x + step, trial
-    raise ConvergenceError("the copula's fit did not converge.")
+    raise ConvergenceError(
+        "the Gaussian or t copula did not converge: the columns are too nearly alike for so few "
+        "students. Leave out a column, or those families (--families)."
+    )

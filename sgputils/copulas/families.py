@@ -87,7 +87,11 @@ def make_copula(family: str, correlations: Sequence[float], df: float = 5.0) -> 
     matrix += np.triu(matrix, 1).T
     if not np.linalg.eigvalsh(matrix)[0] > 0:
         raise InputError(f"no {d} scores can have the correlations {np.round(correlations, 3)}.")
-    if (family := check_family(family)) in ARCHIMEDEAN:
+    if (family := check_family(family)) == "t" and not df >= DF_BOUNDS[0]:
+        raise InputError(
+            f"a t copula needs at least {DF_BOUNDS[0]:g} degrees of freedom, not {df}."
+        )
+    if family in ARCHIMEDEAN:
         tau = float(np.mean(2 / np.pi * np.arcsin(correlations)))
         return ARCHIMEDEAN[family](
             -1 if (family, d) == ("frank", 2) and tau < 0 else 1, d
@@ -114,7 +118,9 @@ def fit_family(ranks: Ranks, family: str) -> Fit:
     else:
         copula, value = fit_elliptical(ranks, family)
         parameters = len(pairs) + (family == "t")
-        if np.isclose(copula.df, DF_BOUNDS[1], rtol=0.01):
+        if np.linalg.eigvalsh(copula.correlation)[0] < 1e-3:
+            note = "correlations are at their bound: the scores may be perfectly dependent"
+        elif np.isclose(copula.df, DF_BOUNDS[1], rtol=0.01):
             note = "df is at its upper bound: no different from Gaussian"
         elif np.isclose(copula.df, DF_BOUNDS[0], rtol=0.001):
             note = "df is at its lower bound"

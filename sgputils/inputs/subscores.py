@@ -88,6 +88,20 @@ class Subscores:
         return f"Rows left out: {', '.join(parts)}." if parts else "No row is left out."
 
 
+def one_or_each(value: object, count: int, name: str, lowest: float) -> list[float]:
+    """A parameter of numbers below 1, given once for all or once for each; empty if not given.
+
+    >>> one_or_each(0.7, 3, "reliabilities", 0)
+    [0.7, 0.7, 0.7]
+    """
+    values = as_numbers(value, name)
+    if len(values) not in (0, 1, count) or not all(lowest < v < 1 for v in values):
+        raise InputError(
+            f"{name} takes 1 or {count} numbers between {lowest} and 1, not {value!r}."
+        )
+    return values * count if len(values) == 1 else values
+
+
 def star_scores(subject: str | None, grades: Sequence[int]) -> Array:
     """Tennessee STAR scores of the students tested in all of some grades, a column for each."""
     scores = _star()

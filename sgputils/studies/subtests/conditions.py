@@ -58,9 +58,13 @@ def batch_two(design: Design, correlation: float, df: float) -> Conditions:
 
 
 def longer(copula: Copula, design: Design) -> Conditions:
-    """The same students on subtests of up to eight times the length."""
+    """Subtests of up to eight times the length, at the design's separation and the narrowest."""
     lengths = [design.items * times for times in (1, 2, 4, 8) if design.items * times <= 400]
-    return {("Items", str(items)): (copula, replace(design, items=items)) for items in lengths}
+    return {
+        (f"Items at {d:.2f}", str(items)): (copula, replace(design, items=items, separation=d))
+        for d in (design.separation, 0.25)
+        for items in lengths
+    }
 
 
 def correlations(copula: Copula, subtests: int) -> Array:

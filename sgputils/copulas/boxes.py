@@ -48,7 +48,7 @@ def _odd(spline: Array, z: Array) -> Array:
 def t_scores(z: Array, kappa: float) -> Array:
     """The t quantiles that have the same ranks as the normal scores `z`.
 
-    >>> t_scores(ndtri(np.array([0.025, 0.95])), 1 / 5).round(3)
+    >>> t_scores(np.array([-1.95996, 1.64485]), 1 / 5).round(3)
     array([-2.571,  2.015])
     """
     if kappa == 0:

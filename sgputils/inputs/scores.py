@@ -16,7 +16,7 @@ from sgputils.inputs.tables import (
     require_column,
     standard_columns,
 )
-from sgputils.observed.cohorts import MISSING_SCORE, NO_SUBJECT, Exam
+from sgputils.observed.cohorts import MISSING_SCORE, NO_SUBJECT, Cohorts, Exam
 
 KEY = ["ID", "CONTENT_AREA", "YEAR"]
 MOST_ROWS = 50_000_000
@@ -70,8 +70,9 @@ def read_scores(
         scores, score_column = _standard(table, found, table, missing or ()), found["SCALE_SCORE"]
     scores.attrs = {"source": table.attrs["source"]}
     _note_unusable(scores)
-    _refuse_codes(scores, score_column, limits or {}, expected or {})
-    _note_duplicates(scores, duplicates)
+    cohorts = Cohorts(scores)
+    _refuse_codes(scores, cohorts, score_column, limits or {}, expected or {})
+    _note_duplicates(scores, cohorts, duplicates)
     return scores
 
 
@@ -142,10 +143,11 @@ def _note_unusable(scores: pd.DataFrame) -> None:
     scores["SGP_NOTE"] = pd.array([*faults, ""], dtype="str").take(first)
 
 
-def _refuse_codes(scores: pd.DataFrame, column: str, limits: Limits, expected: Limits) -> None:
-    usable = scores.loc[scores["SGP_NOTE"] == "", ["CONTENT_AREA", "GRADE_LABEL", "SCALE_SCORE"]]
-    for key, values in usable.groupby(["CONTENT_AREA", "GRADE_LABEL"])["SCALE_SCORE"]:
-        exam = Exam(*key)
+def _refuse_codes(
+    scores: pd.DataFrame, cohorts: Cohorts, column: str, limits: Limits, expected: Limits
+) -> None:
+    for exam, rows in cohorts.pooled().items():
+        values = scores["SCALE_SCORE"].iloc[rows]
         low, high = limits.get(exam) or expected.get(exam) or plausible(values.to_numpy())
         stray = values[~values.between(low, high)]
         if exam in expected:
@@ -187,15 +189,13 @@ def plausible(scores: np.ndarray) -> tuple[float, float]:
     return values[0], values[-1]
 
 
-def _note_duplicates(scores: pd.DataFrame, rule: str | None) -> None:
+def _note_duplicates(scores: pd.DataFrame, cohorts: Cohorts, rule: str | None) -> None:
     if rule not in (None, "refuse", "highest"):
         raise InputError(f"duplicates: no rule {rule!r}. {nearest(rule, ['refuse', 'highest'])}")
-    rows = scores.reset_index(names="file row")
-    usable = rows.loc[rows["SGP_NOTE"] == "", KEY]
-    repeats = rows.loc[usable.index[usable.duplicated(keep=False)]]
-    if repeats.empty:
+    if not len(repeated := cohorts.repeated()):
         return
-    ranked = [name for name in ("SCALE_SCORE", "GRADE_LABEL", "SCALE_SCORE_CSEM") if name in rows]
+    repeats = scores.reset_index(names="file row").iloc[repeated]
+    ranked = [name for name in ("SCALE_SCORE", "GRADE_LABEL", "SCALE_SCORE_CSEM") if name in scores]
     repeats = repeats.sort_values(ranked, ascending=False, kind="stable")
     same = repeats.duplicated([*KEY, "GRADE_LABEL", "SCALE_SCORE"])
     differing = repeats[~same]

@@ -1,6 +1,5 @@
 """SGPs for a whole scores table: every subject, grade and year, with a reason for each gap."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
@@ -66,17 +65,12 @@ class _Router:
         self.texts = {text: code for code, text in enumerate(texts)}
         self.years = {year for _, year in self.cohorts.rows}
 
-        pooled = defaultdict(list)
-        self.current = {}
-        for (exam, year), rows in self.cohorts.rows.items():
-            pooled[exam].append(self.scores[rows])
-            if plan.covers(exam, year):
-                self.current[exam, year] = rows
-            else:
-                self.note(rows, "Not the year asked for")
+        self.current = {key: rows for key, rows in self.cohorts.rows.items() if plan.covers(*key)}
+        for key in self.cohorts.rows.keys() - self.current.keys():
+            self.note(self.cohorts.rows[key], "Not the year asked for")
         self.scales = {
-            exam: replace(Scale.of(np.concatenate(parts)), **plan.knots.get(exam, {}))
-            for exam, parts in pooled.items()
+            exam: replace(Scale.of(self.scores[rows]), **plan.knots.get(exam, {}))
+            for exam, rows in self.cohorts.pooled().items()
         }
         if plan.percentiles:  # a student needs no score to have a target
             for key, rows in rows_by_exam(scores, MISSING_SCORE).items():
@@ -134,6 +128,8 @@ class _Router:
 
     def explain(self, rows: Integers, exam: Exam, year: int, choices: list[Priors]) -> None:
         """Note why students have no usable prior."""
+        if not len(rows):
+            return
         then = year - (choices[0][0][1] if choices else self.plan.lag(year, 0))
         earlier = [other for other in self.years if other < then]
         if then not in self.years and not earlier:

@@ -1,11 +1,14 @@
 """Which earlier scores are a student's priors, in a table as `read_scores` gives it."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
+
+Key = TypeVar("Key")
 
 EARLY_GRADES = {-1: "PK", 0: "K"}
 NO_SUBJECT = "SCORE"  # the subject of a WIDE file that names none
@@ -40,13 +43,15 @@ class Exam(NamedTuple):
 
 def rows_by_exam(scores: pd.DataFrame, note: str = "") -> dict[tuple[Exam, int], NDArray]:
     """The positions of the usable rows, or of those with this note, in each exam and year."""
-    keys = scores[["CONTENT_AREA", "GRADE_LABEL", "YEAR"]]
-    chosen = np.flatnonzero((scores["SGP_NOTE"] == note) & keys.notna().all(axis=1))
-    keys = keys.iloc[chosen]
-    return {
-        (Exam(subject, grade), int(year)): chosen[at]
-        for (subject, grade, year), at in keys.groupby(list(keys)).indices.items()
-    }
+    keys = [scores[name] for name in ("CONTENT_AREA", "GRADE_LABEL", "YEAR")]
+    codes, (_, grades, years) = zip(*map(pd.factorize, keys), strict=True)
+    chosen = np.flatnonzero((scores["SGP_NOTE"] == note).to_numpy() & (np.min(codes, axis=0) >= 0))
+    cohort = ((codes[0] * len(grades) + codes[1]) * len(years) + codes[2])[chosen]
+    found = {}
+    for at in pd.Series(cohort).groupby(cohort).indices.values():
+        subject, grade, year = (key.iloc[chosen[at[0]]] for key in keys)
+        found[Exam(subject, grade), int(year)] = chosen[at]
+    return dict(sorted(found.items()))
 
 
 def constant_csem(spread: ArrayLike, reliability: float) -> NDArray[np.float64]:
@@ -61,6 +66,23 @@ class Cohorts:
         self.student, ids = pd.factorize(scores["ID"], use_na_sentinel=False)
         self.students = len(ids)
         self.rows = rows_by_exam(scores)
+
+    def _gathered(self, key: Callable[[Exam, int], Key]) -> dict[Key, NDArray]:
+        parts = defaultdict(list)
+        for cohort, rows in self.rows.items():
+            parts[key(*cohort)].append(rows)
+        return {name: np.concatenate(rows) for name, rows in parts.items()}
+
+    def pooled(self) -> dict[Exam, NDArray]:
+        """The rows of each exam, over all years."""
+        return self._gathered(lambda exam, year: exam)
+
+    def repeated(self) -> NDArray:
+        """The rows that share their student, subject and year with another, in order."""
+        found = [np.empty(0, np.int64)]
+        for rows in self._gathered(lambda exam, year: (exam.subject, year)).values():
+            found.append(rows[np.bincount(self.student[rows])[self.student[rows]] > 1])
+        return np.sort(np.concatenate(found))
 
     def earlier(self, rows: NDArray[np.int64], exams: Sequence[tuple[Exam, int]]) -> NDArray:
         """For each of these rows, the same student's row in each exam and year, or else -1."""

@@ -37,11 +37,12 @@ def regression_quantiles(
     spanned = sizes > 1e-13 * sizes[-1]
     rotation = axes[:, spanned] / np.sqrt(sizes[spanned] / len(design))
     x = rotation.T @ design.T  # orthogonal columns, each stored as a row
+    del design  # the largest array, which the caller need not keep
     y = (response - response.mean()) / (response.std() or 1.0)
     y += _JITTER * np.random.default_rng(0).random(len(y))
     weights = weights / weights.mean()
 
-    start = np.linalg.solve((x * weights) @ x.T, x @ (weights * y))
+    start = np.linalg.solve([x @ (weights * column) for column in x], x @ (weights * y))
     reach = 1 / np.sqrt(np.einsum("ji,ji->i", x, x))
     bases = np.empty((len(taus), len(x)), np.int64)
     for half in (np.flatnonzero(taus >= 0.5), np.flatnonzero(taus < 0.5)[::-1]):
@@ -70,6 +71,7 @@ def _walk(x: Floats, y: Floats, w: Floats, reach: Floats, taus: Floats, beta: Fl
     _residuals(x, y, beta, residual)
     drift = np.zeros(n)  # how fast each residual falls with the log-odds of tau
     band, tau, odds = np.empty(n, np.int64), 0.0, 0.0
+    size = usual = 8 * p + np.sqrt(p * n)
 
     for level in range(len(taus)):
         for j in range(p):
@@ -81,7 +83,7 @@ def _walk(x: Floats, y: Floats, w: Floats, reach: Floats, taus: Floats, beta: Fl
             before[i] = residual[i]
             guess[i] = residual[i] - step * drift[i]
             distance[i] = abs(guess[i]) * reach[i]
-        size = (8 * p + np.sqrt(p * n)) * (4 if level < 2 else 1)
+        size = max(usual * (4 if level < 2 else 1), 0.6 * min(size, n / 2))
         while True:
             for j in range(p):
                 if basis[j] >= 0:
@@ -124,7 +126,8 @@ def _walk(x: Floats, y: Floats, w: Floats, reach: Floats, taus: Floats, beta: Fl
         for j in range(p):
             bases[level, j] = basis[j]
         if level > 0:
-            rate = max(0.25, 1 / level)
+            # A wide band means that the drift misled, as it does on reaching a ceiling.
+            rate = 1.0 if size > 8 * usual else max(0.25, 1 / level)
             for i in range(n):
                 drift[i] += rate * ((before[i] - residual[i]) * (1 / step) - drift[i])
     return bases

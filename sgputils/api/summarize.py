@@ -14,6 +14,8 @@ from sgputils.inputs.tables import Source, find_column, labels, require_column
 from sgputils.observed.groups import decile_table, group_summary
 from sgputils.observed.ratings import CUTS, checked_cuts
 
+_OWN = ("INSTRUCTOR_NUMBER", "INSTRUCTOR_WEIGHT")
+
 
 def summarize(
     sgps: Source,
@@ -64,20 +66,22 @@ def summarize(
     if rows["SGP"].isna().all():
         raise InputError(f"{name}: column {value!r} has no SGPs{f' for {year}' if year else ''}.")
     keys, unlinked = [key for key in KEY if key in rows], 0
-    # Weights come from links alone, and the standard errors are those of the plain SGPs.
-    stale = ["SGP_STANDARD_ERROR"] * (value.upper() != "SGP")
-    rows = rows.drop(columns=["INSTRUCTOR_WEIGHT", *stale], errors="ignore")
+    if value.upper() != "SGP":  # the standard errors are those of the plain SGPs
+        rows = rows.drop(columns="SGP_STANDARD_ERROR", errors="ignore")
+    teacher, weight = (find_column(rows, own) for own in _OWN)
+    by_teacher = "INSTRUCTOR_NUMBER" in map(str.upper, names)
+    if links is None and by_teacher and not teacher:
+        raise InputError(f"{name}: has no column 'INSTRUCTOR_NUMBER'. Give teachers with --links.")
+    if links is None and by_teacher and weight:  # the file holds its own links
+        links = sgps
+    rows = rows.drop(columns=[weight, teacher if links is not None else None], errors="ignore")
     if links is not None:
         rows, unlinked = _linked(rows, read_links(links, columns), keys, names, columns)
-    elif any(n.upper() == "INSTRUCTOR_NUMBER" and not find_column(rows, n) for n in names):
-        raise InputError(f"{name}: has no column 'INSTRUCTOR_NUMBER'. Give teachers with --links.")
     groups = group_columns(rows, [_standard(n, rows, columns) for n in names])
-    for group in groups:
-        if group != "YEAR":
-            rows[group] = labels(rows, group) if rows[group].dtype.kind == "O" else rows[group]
+    rows = rows.assign(**{g: labels(rows, g) for g in groups if rows[g].dtype.kind == "O"})
     if keys == KEY:  # a student's repeated row counts once in a group
-        teacher = ["INSTRUCTOR_NUMBER"] * (links is not None)
-        rows = rows.drop_duplicates([*dict.fromkeys([*KEY, *groups, *teacher, "SGP"])])
+        same = [*KEY, *groups, "SGP", *_OWN[: links is not None]]
+        rows = rows.drop_duplicates(list(dict.fromkeys(same)))
     summary = group_summary(
         rows,
         groups,
@@ -111,14 +115,13 @@ def _linked(
                 "Add the column, or keep only the links that belong to these SGPs."
             )
     figures = [name for name in ("SGP", "SGP_STANDARD_ERROR") if name in rows]
-    own = ["INSTRUCTOR_NUMBER", "INSTRUCTOR_WEIGHT"]
-    links = links.drop(columns=[c for c in links if c in rows and c not in [*keys, *own]])
-    both = pd.DataFrame(columns=rows.columns.union(links.columns)).rename_axis(columns=None)
+    links = links.drop(columns=[c for c in links if c in rows and c not in keys])
+    both = pd.DataFrame(columns=rows.columns.union(links.columns))
     both.attrs = {"source": f"{name} with {source}"}
     groups = group_columns(both, [_standard(n, both, columns) for n in by])
     needed = {*keys, *figures, *groups}
-    left = rows[[c for c in rows if c in needed - {*own}]].assign(_row=range(len(rows)))
-    linked = left.merge(links[[c for c in links if c in {*needed, *own}]], on=keys)
+    left = rows[[c for c in rows if c in needed]].assign(_row=range(len(rows)))
+    linked = left.merge(links[[c for c in links if c in {*needed, *_OWN}]], on=keys)
     matched = linked.loc[linked["SGP"].notna(), "_row"].nunique()
     if not matched:
         raise InputError(

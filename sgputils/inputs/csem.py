@@ -74,6 +74,12 @@ def with_csem(
     if CSEM in scores:
         if scores[CSEM].isna().all():
             return scores.drop(columns=CSEM)
-        if len(bad := scores.index[(scores[CSEM] < 0) & (scores["SGP_NOTE"] == "")]):
-            raise InputError(f"{name}: column {CSEM!r}, row {bad[0]}: a CSEM cannot be negative.")
+        # No error is wider than the whole scale, which a handful of scores cannot show.
+        widest = score.max() - score.min() if score.nunique() >= 20 else np.inf
+        wrong = ((scores[CSEM] < 0) | (scores[CSEM] > widest)) & (scores["SGP_NOTE"] == "")
+        if len(bad := scores.loc[wrong, CSEM]):
+            raise InputError(
+                f"{name}: column {CSEM!r}, row {bad.index[0]}: {bad.iloc[0]:g} cannot be a CSEM. "
+                "If it means 'missing', declare it with --missing (or `missing`)."
+            )
     return scores

@@ -1,6 +1,7 @@
 """The columns that say whose score a row holds: student, subject, year and grade."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -46,8 +47,8 @@ def parse_grade(text: object) -> str:
 
 
 def parse_subject(text: object) -> str:
-    """One spelling for each subject: upper case, single spaces."""
-    return " ".join(str(text).upper().split())
+    """One spelling for each subject: upper case, single spaces, no final period."""
+    return " ".join(unicodedata.normalize("NFKC", str(text)).upper().split()).rstrip(".")
 
 
 def parsed(table: pd.DataFrame, column: str, parse: Callable[[str], Any], dtype: str) -> pd.Series:

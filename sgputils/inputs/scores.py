@@ -94,7 +94,8 @@ def wide_years(
     for name, column in names.items():
         for stem, standard in _WIDE_STEMS.items():
             stems = "|".join(re.escape(s) for s in (stem, standard, local.get(standard, stem)))
-            if match := re.fullmatch(rf"(?:{stems})[ _.]*(\d{{4}}.*)", name, re.IGNORECASE):
+            pattern = rf"(?:{stems})[ _.]*(\d{{4}}(?:[-_/]\d{{2,4}})?)"
+            if match := re.fullmatch(pattern, name, re.IGNORECASE):
                 years.setdefault(parse_year(match[1]), {})[standard] = column
     for year, found in years.items():
         for stem in ("GRADE", "SS"):

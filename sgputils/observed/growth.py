@@ -100,9 +100,9 @@ def fit_growth(
     priors, scores = as_columns(priors), np.asarray(scores, float)
     scales = tuple(prior_scales or map(Scale.of, priors.T))
     rows, place = distinct(priors, scores)
-    counts = np.bincount(place).astype(float)
+    x, counts = design(rows[:, :-1], scales), np.bincount(place).astype(float)
     coefficients = regression_quantiles(
-        design(rows[:, :-1], scales), rows[:, -1], counts, TAUS, roughness(scales)
+        x, rows[:, -1], counts, TAUS, roughness(scales), overwrite=True
     )
     return GrowthModel(scale or Scale.of(scores), scales, coefficients)
 

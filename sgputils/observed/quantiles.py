@@ -22,12 +22,18 @@ _compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc
 
 
 def regression_quantiles(
-    design: Floats, response: Floats, weights: Floats, taus: Floats, penalty: Floats | None = None
+    design: Floats,
+    response: Floats,
+    weights: Floats,
+    taus: Floats,
+    penalty: Floats | None = None,
+    overwrite: bool = False,
 ) -> Floats:
     """Coefficients b, a column for each tau, that minimize sum w r (tau - [r < 0]), r = y - X b.
 
     The design must span the constant, and `taus` must increase. If it lacks full rank, many b
-    give the same fitted values, and the one with the least |penalty @ b| is returned.
+    give the same fitted values, and the one with the least |penalty @ b| is returned. `overwrite`
+    saves memory by destroying the design.
 
     >>> ones = np.ones(5)
     >>> regression_quantiles(ones[:, None], np.array([1.0, 2, 4, 8, 16]), ones, np.array([0.5]))
@@ -36,8 +42,10 @@ def regression_quantiles(
     sizes, axes = np.linalg.eigh(design.T @ design)
     spanned = sizes > 1e-13 * sizes[-1]
     rotation = axes[:, spanned] / np.sqrt(sizes[spanned] / len(design))
-    x = rotation.T @ design.T  # orthogonal columns, each stored as a row
-    del design  # the largest array, which the caller need not keep
+    columns = np.array(design.T, float, order="C", copy=None if overwrite else True)
+    x = columns[: spanned.sum()]  # orthogonal columns, each stored as a row
+    for first in range(0, len(design), 4096):
+        x[:, first : first + 4096] = rotation.T @ columns[:, first : first + 4096]
     y = (response - response.mean()) / (response.std() or 1.0)
     y += _JITTER * np.random.default_rng(0).random(len(y))
     weights = weights / weights.mean()

@@ -41,6 +41,12 @@ def test_command_gives_weighted_figures_by_teacher(sgps, links, tmp_path, comman
     assert "1 SGPs have no link" in done.stdout
 
 
+def test_a_file_that_holds_its_own_links_is_weighted(sgps, links):
+    merged = sgps.merge(links.drop(columns=["CONTENT_AREA", "YEAR"])).rename(columns=str.lower)
+    assert summarize(merged, "instructor_number", minimum=3).loc[0, "MEAN_SGP"] == 32.5
+    assert summarize(merged, "school", minimum=3).loc[0, "MEAN_SGP"] == 40
+
+
 def test_the_minimum_counts_distinct_students(sgps):
     years = pd.concat([sgps.assign(YEAR=year) for year in range(2020, 2025)])
     school = summarize(years, "school").iloc[0]

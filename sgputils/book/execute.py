@@ -50,6 +50,7 @@ def execute(chapter: Path, parameters: Mapping[str, Any]) -> NotebookNode:
             kernel_name="python3",
             progress_bar=False,
             record_timing=False,
+            shutdown_kernel="immediate",
             kernel_manager_class=_OwnKernel,
             extra_arguments=["--log-level=ERROR", "--HistoryManager.enabled=False"],
         )

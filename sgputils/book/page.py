@@ -14,9 +14,11 @@ from pathlib import PurePath
 from typing import Any, Literal
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
 from IPython.display import display
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
 from sgputils.book.records import FILE_PARAMETERS, RECORD
 from sgputils.book.records import escape as text
@@ -56,6 +58,18 @@ def join(words: Iterable[object]) -> str:
     """
     *first, last = [str(word) for word in words]
     return f"{', '.join(first)} and {last}" if first else last
+
+
+def grades(values: Iterable[int]) -> str:
+    """Some grades in words.
+
+    >>> grades([6]), grades([4, 5, 6]), grades([5, 8, 11])
+    ('grade 6', 'grades 4 to 6', 'grades 5, 8 and 11')
+    """
+    ordered = sorted(set(values))
+    if len(ordered) > 2 and ordered[-1] - ordered[0] < len(ordered):
+        return f"grades {ordered[0]} to {ordered[-1]}"
+    return f"grade{'s' * (len(ordered) > 1)} {join(ordered)}"
 
 
 def say(markdown: str) -> None:
@@ -106,7 +120,7 @@ def table(
 
 def save(frame: pd.DataFrame, name: str) -> None:
     """Save a table as `tables/<name>.csv` without showing it. Round it first."""
-    values = frame.astype(object).where(frame.notna(), None).to_dict("list")
+    values = _plain(frame).to_dict("list")
     record = {"kind": "csv", "name": name, "columns": list(values), "values": [*values.values()]}
     _show(record, {"text/markdown": ""})
 
@@ -142,30 +156,29 @@ def parameters(**values: object) -> None:
 
 def published(
     source: str,
-    figure: str,
+    figure: str | Iterable[str],
     role: Role,
-    value: float | None,
-    ours: float,
-    bounds: tuple[float, float] | None = None,
+    value: ArrayLike | None,
+    ours: ArrayLike,
+    bounds: tuple[ArrayLike, ArrayLike] | None = None,
     digits: int = 1,
     note: str = "",
 ) -> None:
-    """Record a published figure beside ours, for the replication table.
+    """Record a published figure, or a list of them, beside ours for the replication table.
 
     It holds if ours, unrounded, lies within `bounds`. `note` says why, if it does not.
     """
-    low, high = (round(float(bound), 6) for bound in bounds) if bounds else (None, None)
-    record = {
-        "kind": "published",
-        "source": source,
-        "figure": figure,
-        "role": role,
-        "published": None if value is None else float(value),
-        "ours": round(float(ours), digits) + 0.0,
-        "low": low,
-        "high": high,
-        "holds": bool(bounds[0] <= ours <= bounds[1]) if bounds else None,
-        "digits": digits,
-        "note": note,
-    }
+    figures = [figure] if isinstance(figure, str) else list(figure)
+    low, high = bounds or (None, None)
+    rows = pd.DataFrame({"source": source, "figure": figures, "role": role})
+    for name, values in {"published": value, "ours": ours, "low": low, "high": high}.items():
+        rows[name] = np.broadcast_to(np.array(values, float), len(rows))
+    rows["holds"] = rows["ours"].between(rows["low"], rows["high"]) if bounds else None
+    rows["ours"] = rows["ours"].round(digits) + 0.0
+    rows = rows.round({"low": digits + 1, "high": digits + 1}).assign(digits=digits, note=note)
+    record = {"kind": "published", "rows": _plain(rows).to_dict("records")}
     _show(record, {"text/markdown": ""})
+
+
+def _plain(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.astype(object).where(frame.notna(), None)

@@ -32,5 +32,6 @@ def findings(folder: str | None) -> list[tuple[Chapter, str]]:
 
 def replication(folder: str | None) -> pd.DataFrame:
     """Every published figure that a chapter set beside its own."""
-    rows = [row for _, notebook in notebooks(folder) for row in records(notebook, "published")]
+    found = (records(notebook, "published") for _, notebook in notebooks(folder))
+    rows = [row for chapter in found for record in chapter for row in record["rows"]]
     return pd.DataFrame(rows, columns=[*REPLICATION_COLUMNS, "digits", "note"])

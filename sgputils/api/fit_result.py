@@ -1,0 +1,185 @@
+"""A fitted latent regression as tables, with students' posteriors and true SGPs."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from sgputils.errors import InputError
+from sgputils.inputs.covariates import Covariates
+from sgputils.inputs.responses import from_zero, item_scores
+from sgputils.inputs.saved_fit import model_json, read_model
+from sgputils.inputs.students import Students, complete_covariates, student_ids
+from sgputils.inputs.tables import Source, numbers, read_table, require_column
+from sgputils.latent.items import Items, Responses
+from sgputils.latent.likelihood import Evidence
+from sgputils.latent.model import LatentModel, Sample
+from sgputils.latent.scores import Scores
+from sgputils.latent.true_sgp import TrueSgp
+from sgputils.outputs import new_folder, to_csv
+
+
+@dataclass(frozen=True, repr=False)
+class Fit:
+    """A fitted latent regression. `notes` says what was recoded or left out."""
+
+    model: LatentModel
+    covariates: Covariates
+    lowest: dict[str, int]
+    notes: tuple[str, ...] = ()
+    students: Students | None = None
+
+    def __repr__(self) -> str:
+        state = "converged" if self.converged else "NOT converged"
+        return f"<Fit of {', '.join(self.model.names)}: {self.model.students:,} students, {state}>"
+
+    @property
+    def converged(self) -> bool:
+        """Whether the search reached a maximum at which every parameter is identified."""
+        return not self.model.estimate.failure
+
+    @property
+    def log_likelihood(self) -> float:
+        """The marginal log-likelihood, as expectation propagation approximates it."""
+        return self.model.estimate.log_likelihood
+
+    @property
+    def aic(self) -> float:
+        """Akaike's information criterion."""
+        return self.model.aic
+
+    @property
+    def r_squared(self) -> pd.Series:
+        """The share of each trait's variance that the covariates explain."""
+        return pd.Series(self.model.r_squared, self.model.names, name="r_squared")
+
+    @property
+    def items(self) -> pd.DataFrame:
+        """Item, dimension, slope and intercepts, in mirt's slope-intercept form."""
+        tests = [
+            pd.DataFrame({"item": test.names, "dimension": name, "slope": test.slopes}).join(
+                pd.DataFrame(test.intercepts, columns=[f"intercept_{c:.0f}" for c in test.points])
+            )
+            for name, test in zip(self.model.names, self.model.estimate.instruments, strict=True)
+            if isinstance(test, Items)
+        ]
+        none = pd.DataFrame(columns=["item", "dimension", "slope"])
+        return pd.concat(tests or [none], ignore_index=True)
+
+    @property
+    def coefficients(self) -> pd.DataFrame:
+        """Term, dimension, estimate and standard error, in residual SDs of the trait."""
+        trait, term = np.nonzero(self.model.free.T)
+        return pd.DataFrame(
+            {
+                "term": np.array(self.model.terms, str)[term],
+                "dimension": np.array(self.model.names)[trait],
+                "estimate": self.model.estimate.coefficients[term, trait],
+                "std_error": self.model.std_errors[0][term, trait],
+            }
+        )
+
+    @property
+    def correlations(self) -> pd.DataFrame:
+        """The residual correlations, as a square table."""
+        names = self.model.names
+        return pd.DataFrame(
+            self.model.estimate.correlations, pd.Index(names, name="dimension"), names
+        )
+
+    def true_sgp(self, theta: pd.DataFrame, current: str, priors: Sequence[str]) -> pd.Series:
+        """True SGPs, from 0 to 100, of `current` given `priors`, which are columns of `theta`."""
+        function = self._function(current, priors)
+        values = np.zeros((len(theta), len(self.model.traits)))
+        for k in function.traits:
+            values[:, k] = numbers(theta, require_column(theta, self.model.names[k]))
+        return pd.Series(function(values), theta.index, name="true_sgp")
+
+    def posterior(
+        self, data: Source | None = None, *, missing: Collection[str | float] = ()
+    ) -> pd.DataFrame:
+        """Each student's posterior mean and SD for each trait, in input order.
+
+        `data` holds other students to score, laid out like the fitted ones. A model of scale
+        scores takes one column for each trait. A student who lacks a covariate gets no figures.
+        """
+        students = self._students(data, missing)
+        posterior = self.model.posterior(students.sample)
+        columns = {}
+        for name, mean, sd in zip(
+            self.model.names, posterior.means.T, posterior.sds.T, strict=True
+        ):
+            columns |= {f"{name}_mean": mean, f"{name}_sd": sd}
+        return _by_student(students, columns)
+
+    def posterior_sgp(
+        self,
+        current: str,
+        priors: Sequence[str],
+        data: Source | None = None,
+        *,
+        level: float = 0.95,
+        missing: Collection[str | float] = (),
+    ) -> pd.DataFrame:
+        """Each student's posterior mean true SGP (`sgp`) and central interval (`low`, `high`).
+
+        The posterior uses all of a student's tests and covariates. `data` is as for `posterior`.
+        """
+        function, students = self._function(current, priors), self._students(data, missing)
+        found = function.intervals(self.model.posterior(students.sample), level)
+        return _by_student(students, found._asdict())
+
+    def save(self, folder: str | PathLike[str]) -> None:
+        """Write `items.csv`, `coefficients.csv`, `correlations.csv` and `model.json`."""
+        with new_folder(Path(folder)) as staged:
+            self.write_into(staged)
+
+    def write_into(self, folder: Path) -> None:
+        to_csv(self.items, folder / "items.csv")
+        to_csv(self.coefficients, folder / "coefficients.csv")
+        to_csv(self.correlations.reset_index(), folder / "correlations.csv")
+        (folder / "model.json").write_bytes(model_json(self.model, self.covariates, self.lowest))
+
+    def _function(self, current: str, priors: Sequence[str]) -> TrueSgp:
+        self.model.converged()
+        names = [priors] if isinstance(priors, str) else priors
+        positions = [self.model.position(name) for name in names]
+        return TrueSgp(self.model.population, self.model.position(current), positions)
+
+    def _students(self, data: Source | None, missing: Collection[str | float]) -> Students:
+        self.model.converged()
+        if data is None:
+            if self.students is None:
+                raise InputError("a saved model holds no students; pass their data.")
+            return self.students
+        table = read_table(data, "responses")
+        source = table.attrs["source"]
+        used, values, _ = complete_covariates(table, self.covariates, missing)
+        evidence: list[Evidence] = []
+        for name, test in zip(self.model.names, self.model.estimate.instruments, strict=True):
+            if not isinstance(test, Items):
+                observed = numbers(table, require_column(table, name), missing)
+                evidence.append(Scores(observed[used], test))
+                continue
+            scores = item_scores(table, test.names, missing)[:, used]
+            scores = from_zero(scores, test.names, self.lowest, source)
+            if (over := scores.max(axis=1) > test.scored.sum(axis=1)).any():
+                item = test.names[over.argmax()]
+                raise InputError(f"{source}: item {item!r} has a score above the model's highest.")
+            evidence.append(Responses(test.names, scores))
+        sample = Sample(tuple(evidence), self.covariates.design(values)[1])
+        return Students(student_ids(table, None), used, values, sample)
+
+
+def _by_student(students: Students, columns: dict[str, np.ndarray]) -> pd.DataFrame:
+    figures = pd.DataFrame(columns, index=np.flatnonzero(students.used))
+    return students.ids.reset_index(drop=True).to_frame().join(figures)
+
+
+def load_fit(path: str | PathLike[str]) -> Fit:
+    """Open a saved fit, from its folder or its `model.json`."""
+    path = Path(path)
+    return Fit(*read_model(path / "model.json" if path.is_dir() else path))

@@ -1,0 +1,84 @@
+"""Fit the latent regression to scale scores."""
+
+import itertools
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from sgputils.api.fit import fit_table
+from sgputils.api.fit_result import Fit
+from sgputils.errors import InputError, nearest
+from sgputils.inputs.covariates import Formulas
+from sgputils.inputs.csem import with_csem
+from sgputils.inputs.score_traits import growth_cohorts, trait_table
+from sgputils.inputs.scores import read_scores
+from sgputils.inputs.tables import Source
+from sgputils.latent.model import Trait
+from sgputils.latent.scores import Scale, Scores
+
+_LEAST_VARIANCE = 0.005  # of any standardized combination of the residuals
+
+
+def fit_scores(
+    scores: Source,
+    grade: int,
+    covariates: Formulas = None,
+    *,
+    csem: Source | None = None,
+    reliability: float | None = None,
+    year: int | str | None = None,
+    subjects: Sequence[str] = (),
+    priors: int = 1,
+    columns: Mapping[str, str] | None = None,
+    missing: Collection[str | float] = (),
+    duplicates: str | None = None,
+) -> Fit:
+    """Fit the model of `fit` to one grade of a LONG or WIDE file of scale scores.
+
+    Each subject gives a current trait and up to `priors` earlier ones. Measurement error comes
+    from the file's CSEM column, a `csem` table or a `reliability`. Covariates are read from the
+    current year, which is by default the latest.
+
+    >>> import sgputils
+    >>> from sgputils.resources import DATA
+    >>> result = sgputils.fit_scores(DATA / "star.csv.gz", 3, "GENDER", reliability=0.9)
+    >>> list(result.correlations)
+    ['Mathematics prior', 'Reading prior', 'Mathematics current', 'Reading current']
+    """
+    if priors < 1:
+        raise InputError(f"priors must be at least 1, not {priors}.")
+    long = with_csem(read_scores(scores, columns, missing, duplicates), csem, reliability, columns)
+    found = growth_cohorts(long, year, subjects)
+    if grade not in set(found["GRADE"]):
+        raise InputError(
+            f"{long.attrs['source']}: has no growth in grade {grade} in {found['YEAR'].iloc[0]}. "
+            f"{nearest('', found['GRADE'])}"
+        )
+    table, scales = trait_table(long, found[found["GRADE"] == grade], priors)
+    return fit_traits(table, scales, covariates, missing)
+
+
+def fit_traits(
+    table: pd.DataFrame,
+    scales: Mapping[Trait, Scale],
+    covariates: Formulas,
+    missing: Collection[str | float] = (),
+) -> Fit:
+    """Fit a table that has a column of scores for each trait."""
+
+    def evidence(used: NDArray[np.bool_]) -> list[Scores]:
+        return [Scores(table[t.name].to_numpy()[used], scale) for t, scale in scales.items()]
+
+    result = fit_table(table, list(scales), evidence, covariates, "ID", missing)
+    if np.linalg.eigvalsh(result.model.estimate.correlations)[0] < _LEAST_VARIANCE:
+        observed = table[result.model.names].corr()
+        pair = max(itertools.combinations(observed, 2), key=lambda pair: observed.loc[pair])
+        raise InputError(
+            f"{table.attrs['source']}: the reliability is too low, or the CSEM too large, for "
+            f"these scores. {pair[0]!r} and {pair[1]!r} correlate {observed.loc[pair]:.2f}, and "
+            "taking out that much error leaves true scores that determine one another."
+        )
+    result.model.converged()
+    return result

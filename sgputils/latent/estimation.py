@@ -1,0 +1,267 @@
+"""Marginal maximum likelihood for theta = x'B + delta, delta ~ N(0, Sigma).
+
+The search leaves every trait's mean and variance free, as parameter-expanded EM does, and
+standardizes at the end. Its quasi-Newton steps start from the curvature that EM would use.
+"""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import linalg, sparse
+from scipy.optimize import LbfgsInvHessProduct
+
+from sgputils.latent.items import Items
+from sgputils.latent.likelihood import Evidence, Instrument, Likelihood
+from sgputils.latent.propagation import Array
+
+MOST_ITERATIONS = 500
+STEEPEST_SLOPE = 15.0
+_SMALLEST_GAIN = 1e-4  # in log-likelihood, as predicted for the next step
+_RENEWALS = (3, *range(25, 10_000, 25))  # iterations at which the curvature is taken afresh
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """Instruments, coefficients (intercept first; 0 where not `free`), and Sigma's lower root."""
+
+    instruments: tuple[Instrument, ...]
+    coefficients: Array
+    free: NDArray[np.bool_]
+    root: Array
+
+    @property
+    def sigma(self) -> Array:
+        return self.root @ self.root.T
+
+    def moved(self, step: Array) -> Self:
+        sizes = [*(len(i.vector) for i in self.instruments), self.free.sum()]
+        *by_instrument, by_coefficient, by_root = np.split(step, np.cumsum(sizes))
+        coefficients, root = self.coefficients.copy(), self.root.copy()
+        coefficients[self.free] += by_coefficient
+        root[np.tril_indices_from(root)] += by_root
+        pairs = zip(self.instruments, by_instrument, strict=True)
+        instruments = tuple(i.with_vector(i.vector + change) for i, change in pairs)
+        return replace(self, instruments=instruments, coefficients=coefficients, root=root)
+
+    def standardized(self) -> Self:
+        """The same model with zero intercepts and unit residual variances."""
+        sds = np.sqrt(np.diag(self.sigma))
+        scales = zip(self.instruments, self.coefficients[0], sds, strict=True)
+        coefficients = self.coefficients / sds
+        coefficients[0] = 0
+        instruments = tuple(i.standardized(mean, sd) for i, mean, sd in scales)
+        root = self.root / sds[:, None]
+        return replace(self, instruments=instruments, coefficients=coefficients, root=root)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """`covariance` is that of the coefficients, row by row, and then the correlations (i > j)."""
+
+    instruments: tuple[Instrument, ...]
+    coefficients: Array
+    correlations: Array
+    covariance: Array
+    log_likelihood: float
+    parameters: int
+    iterations: int
+    failure: str  # empty if the search converged
+
+
+class _Point(NamedTuple):
+    parameters: Parameters
+    likelihood: Likelihood
+    sites: Array
+    value: float
+    gradient: Array
+    curvature: Array
+
+
+def estimate(
+    evidence: Sequence[Evidence],
+    covariates: Array,
+    free: NDArray[np.bool_],
+    most_iterations: int = MOST_ITERATIONS,
+) -> Estimate:
+    """Fit the model. `covariates` are centered; `free` says which enter which trait's equation."""
+    design = np.column_stack([np.ones(len(covariates)), covariates])
+    start = _start(evidence, design, np.vstack([np.ones(len(evidence), bool), free]))
+    point = _evaluate(evidence, design, start, np.zeros((len(design), len(evidence), 2)))
+    history: deque[tuple[Array, Array]] = deque(maxlen=30)
+    failure = f"it was still improving after {most_iterations} iterations"
+    for iteration in range(most_iterations + 1):
+        if iteration == 0 or iteration in _RENEWALS:
+            whiten = _whitening(design, point)
+            history.clear()
+        direction = slope = whiten.T @ point.gradient
+        if history:
+            direction = LbfgsInvHessProduct(*map(np.array, zip(*history, strict=True))) @ slope
+        if max(slope @ direction, slope @ slope) < 2 * _SMALLEST_GAIN:
+            failure = ""
+            break
+        if steep := _steep_items(point.parameters):
+            failure = (
+                f"the slope of item {steep} grows without limit, as if it repeated another item"
+            )
+            break
+        if iteration == most_iterations:
+            break
+        if (advance := _advance(evidence, design, point, whiten @ direction)) is None:
+            failure = "no step improves the likelihood, though it is not at a maximum"
+            break
+        point, length = advance
+        step, change = length * direction, slope - whiten.T @ point.gradient
+        if step @ change > 0:
+            history.append((step, change))
+
+    final = point.parameters.standardized()
+    sds = np.sqrt(np.diag(point.parameters.sigma))
+    precision, shift = point.sites[:, :, 0], point.sites[:, :, 1]
+    shift = (shift - precision * point.parameters.coefficients[0]) * sds
+    sites = np.stack([precision * sds**2, shift], axis=2)
+    value, covariance, count = _precision(evidence, design, final, sites)
+    if not failure and np.isnan(covariance).any():
+        failure = "the data do not identify every parameter"
+    correlations = final.sigma
+    np.fill_diagonal(correlations, 1)
+    return Estimate(
+        *(final.instruments, final.coefficients[1:], correlations, covariance),
+        *(value, count, iteration, failure),
+    )
+
+
+def _start(evidence: Sequence[Evidence], design: Array, free: NDArray[np.bool_]) -> Parameters:
+    """Least squares on each test's rough theta."""
+    instruments, rough = zip(*(data.start() for data in evidence), strict=True)
+    coefficients, residuals = np.zeros(free.shape), np.zeros((len(design), len(evidence)))
+    for k, theta in enumerate(rough):
+        seen = ~np.isnan(theta)
+        x = design if seen.all() else design[seen]
+        moments, cross = (x.T @ x)[np.ix_(free[:, k], free[:, k])], theta[seen] @ x
+        coefficients[free[:, k], k] = np.linalg.solve(moments, cross[free[:, k]])
+        residuals[seen, k] = (theta[seen] - x @ coefficients[:, k]) / np.sqrt(seen.sum())
+    sigma = residuals.T @ residuals + 0.01 * np.eye(len(evidence))
+    return Parameters(instruments, coefficients, free, np.linalg.cholesky(sigma))
+
+
+def _evaluate(
+    evidence: Sequence[Evidence], design: Array, parameters: Parameters, sites: Array
+) -> _Point:
+    """The log-likelihood and its gradient, by Fisher's identity, starting from earlier sites."""
+    sites = sites.copy()
+    prior_means = design @ parameters.coefficients
+    likelihood = Likelihood(evidence, parameters.instruments, prior_means, parameters.sigma)
+    value, means = likelihood.constant, np.empty(prior_means.shape[::-1])
+    by_coefficient = np.zeros(parameters.free.shape)
+    outer, curvature = np.zeros((2, *parameters.root.shape))
+    for block in likelihood.blocks(sites, tolerance=0.01):
+        value += block.log_likelihood
+        means[:, block.students] = block.means.T
+        by_coefficient += design[block.students].T @ block.gradients
+        outer += block.gradients.T @ block.gradients
+        curvature += np.tensordot(np.ones(len(block.means)), block.curvatures, 1)
+    by_root = ((outer - curvature) @ parameters.root)[np.tril_indices_from(outer)]
+    by_test = [
+        data.gradient(instrument, likelihood.grids[k], likelihood.counts[k], means[k])
+        for k, (data, instrument) in enumerate(likelihood.tests)
+    ]
+    gradient = np.concatenate([*by_test, by_coefficient[parameters.free], by_root])
+    return _Point(parameters, likelihood, sites, value, gradient, curvature / len(design))
+
+
+def _advance(
+    evidence: Sequence[Evidence], design: Array, point: _Point, step: Array
+) -> tuple[_Point, float] | None:
+    """Take as much of a step as does not lower the likelihood, beyond its rounding error."""
+    for length in 0.4 ** np.arange(12):
+        try:
+            with np.errstate(all="ignore"):
+                new = _evaluate(
+                    evidence, design, point.parameters.moved(length * step), point.sites
+                )
+        except FloatingPointError:
+            continue
+        if point.value - 1e-3 - 1e-9 * abs(point.value) < new.value < np.inf:
+            return new, length
+    return None
+
+
+def _whitening(design: Array, point: _Point) -> sparse.csr_array:
+    """A matrix W for which W W' is a cheap approximation to the inverse information."""
+    likelihood, weight, root = point.likelihood, point.curvature, point.parameters.root
+    blocks = [
+        data.complete_information(instrument, likelihood.grids[k], likelihood.counts[k])
+        for k, (data, instrument) in enumerate(likelihood.tests)
+    ]
+    free = point.parameters.free.ravel()
+    blocks.append(np.kron(design.T @ design, weight)[np.ix_(free, free)])
+    rows, columns = np.tril_indices_from(root)
+    moves = np.eye(len(root))[rows][:, :, None] * root.T[columns][:, None, :]
+    moves = weight @ (moves + moves.transpose(0, 2, 1))
+    information = np.einsum("aij,bji->ab", moves, moves) / 2
+    # The ridge keeps steps finite where Sigma is close to singular.
+    blocks.append(len(design) * (information + 0.02 * np.diag(np.diag(weight)[rows])))
+    inverses = [np.linalg.inv(np.linalg.cholesky(block)).T for block in blocks]
+    return sparse.csr_array(sparse.block_diag([sparse.csr_array(block) for block in inverses]))
+
+
+def _steep_items(parameters: Parameters) -> str:
+    for instrument, variance in zip(parameters.instruments, np.diag(parameters.sigma), strict=True):
+        if isinstance(instrument, Items):
+            slopes = np.abs(instrument.slopes) * np.sqrt(variance)
+            if slopes.max() > STEEPEST_SLOPE:
+                return repr(instrument.names[slopes.argmax()])
+    return ""
+
+
+def _precision(
+    evidence: Sequence[Evidence], design: Array, final: Parameters, sites: Array
+) -> tuple[float, Array, int]:
+    """The log-likelihood, the covariance of the structural estimates, and the parameter count.
+
+    Information is the outer product of students' gradients in all parameters, items included.
+    """
+    likelihood = Likelihood(evidence, final.instruments, design @ final.coefficients, final.sigma)
+    # Items take up their trait's mean and variance; on a score scale, both are parameters.
+    scaled = np.array([not isinstance(instrument, Items) for instrument in final.instruments])
+    term, trait = np.nonzero(np.vstack([scaled, final.free[1:]]))
+    first, second = np.nonzero(np.tri(len(scaled), k=-1, dtype=bool) | np.diag(scaled))
+    count = sum(len(i.vector) for i in final.instruments) + len(term) + len(first)
+    value, information = likelihood.constant, np.zeros((count, count))
+    for block in likelihood.blocks(sites, tolerance=1e-4, weights=True):
+        value += block.log_likelihood
+        by_mean = block.gradients.T
+        by_sigma = by_mean[first] * by_mean[second] - block.curvatures[:, first, second].T
+        by_test = [
+            data.student_gradients(
+                instrument, likelihood.grids[k], block.students, block.weights[k], block.means[:, k]
+            )
+            for k, (data, instrument) in enumerate(likelihood.tests)
+        ]
+        gradients = np.vstack([*by_test, design[block.students].T[term] * by_mean[trait], by_sigma])
+        information += gradients @ gradients.T
+
+    # The delta method, from these parameters to standardized coefficients and correlations.
+    # The gradient above is in half of each variance, which is the SD where that is 1.
+    by_coefficient = np.zeros((*final.free.shape, count))
+    by_correlation = np.zeros((*final.sigma.shape, count))
+    places = np.arange(count - len(term) - len(first), count)
+    by_coefficient[term, trait, places[: len(term)]] = 1
+    for a, b, place in zip(first, second, places[len(term) :], strict=True):
+        if a == b:
+            by_coefficient[:, a, place] = -final.coefficients[:, a]
+            by_correlation[a, :, place] = by_correlation[:, a, place] = -final.sigma[a]
+        else:
+            by_correlation[a, b, place] = 1
+    lower = np.tril_indices(len(scaled), -1)
+    jacobian = np.vstack([by_coefficient[1:].reshape(-1, count), by_correlation[lower]])
+    try:
+        root = linalg.solve_triangular(np.linalg.cholesky(information), jacobian.T, lower=True)
+    except (np.linalg.LinAlgError, ValueError):
+        root = np.full(jacobian.T.shape, np.nan)
+    # The inverse of a sum of N outer products is too large by about N / (N - parameters).
+    return value, root.T @ root * (1 - count / len(design)), count

@@ -1,0 +1,168 @@
+"""Expectation propagation (Minka, 2001) for a normal prior and one likelihood for each trait.
+
+Trait k's log-likelihood is `statistic * theta + table(theta)`. It is replaced by a normal
+"site", chosen so that the posterior mean and variance of that trait come out right. Those
+moments need only a one-dimensional sum over a grid, whatever the number of traits.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+
+_NEGLIGIBLE = 1e-9
+_MOST_SWEEPS = 50
+
+
+class Tables(NamedTuple):
+    """Log-likelihood tables on each trait's grid, `start + step * arange(nodes)`.
+
+    A student's form f adds up the table rows `rows[offsets[f]:offsets[f + 1]]`.
+    """
+
+    start: Array
+    step: Array
+    values: Array
+    up: Array  # exp(values[q + 1] - values[q])
+    down: Array  # its reciprocal
+    offsets: NDArray[np.int64]
+    rows: NDArray[np.int64]
+
+
+@njit(cache=True, nogil=True, fastmath={"contract", "arcp", "reassoc"}, error_model="numpy")
+def propagate(
+    prior_means: Array,
+    sigma: Array,
+    statistics: Array,
+    forms: NDArray[np.int64],
+    tables: Tables,
+    sites: Array,
+    tolerance: float,
+    counts: Array,
+    weights: Array,
+) -> tuple[float, Array, Array, Array]:
+    """Refine `sites` (student, trait, [precision, shift]) in place, for a block of students.
+
+    Adds each student's posterior over the grid to `counts`, by table row, and stores it in
+    `weights` unless that is empty. Returns the log-likelihood, the posterior means, and the
+    first and minus the second derivatives of each student's log-likelihood in the prior mean.
+    """
+    start, step, values, up, down, offsets, rows = tables
+    students, traits = prior_means.shape
+    nodes = values.shape[1]
+    means = prior_means.copy()
+    gradients = np.empty((students, traits))
+    curvatures = np.empty((students, traits, traits))
+    covariance = np.empty((traits, traits))
+    column = np.empty(traits)
+    mass = np.empty((traits, nodes))
+    window = np.zeros((traits, 2), np.int64)
+    totals, variances, heights = np.empty(traits), np.empty(traits), np.empty(traits)
+    log_likelihood = 0.0
+
+    for i in range(students):
+        for a in range(traits):
+            for b in range(traits):
+                covariance[a, b] = sigma[a, b]
+        determinant = 1.0
+        # Sweep 0 only multiplies the prior by the sites as they stand.
+        for sweep in range(_MOST_SWEEPS):
+            change = 0.0
+            for k in range(traits):
+                form = forms[i, k]
+                if form < 0:
+                    continue
+                mean, variance = means[i, k], covariance[k, k]
+                add_precision, add_shift = sites[i, k, 0], sites[i, k, 1]
+                if sweep:
+                    precision = 1 / variance - add_precision
+                    shift = mean / variance - add_shift + statistics[i, k]
+                    first, last, h = offsets[form], offsets[form + 1], step[k]
+                    row = rows[first]
+                    centre = min(max(int((mean - start[k]) / h + 0.5), 0), nodes - 1)
+                    theta = start[k] + h * centre
+                    # Walk out from the centre by ratios, which takes no exponential per node.
+                    decay = math.exp(-precision * h * h)
+                    rise = math.exp(h * (shift - precision * (theta + h / 2)))
+                    mass[k, centre] = total = 1.0
+                    moment1 = moment2 = 0.0
+                    q, weight, ratio = centre, 1.0, rise
+                    while q < nodes - 1 and weight > _NEGLIGIBLE:
+                        factor = ratio * up[row, q]
+                        for j in range(first + 1, last):
+                            factor *= up[rows[j], q]
+                        q += 1
+                        weight *= factor
+                        ratio *= decay
+                        mass[k, q] = weight
+                        total += weight
+                        moment1 += weight * (q - centre)
+                        moment2 += weight * (q - centre) ** 2
+                    window[k, 1] = q + 1
+                    q, weight, ratio = centre, 1.0, decay / rise
+                    while q > 0 and weight > _NEGLIGIBLE:
+                        q -= 1
+                        factor = ratio * down[row, q]
+                        for j in range(first + 1, last):
+                            factor *= down[rows[j], q]
+                        weight *= factor
+                        ratio *= decay
+                        mass[k, q] = weight
+                        total += weight
+                        moment1 += weight * (q - centre)
+                        moment2 += weight * (q - centre) ** 2
+                    window[k, 0] = q
+                    moment1 /= total
+                    new_mean = theta + h * moment1
+                    new_variance = h * h * (moment2 / total - moment1 * moment1)
+                    height = theta * (shift - precision * theta / 2)
+                    for j in range(first, last):
+                        height += values[rows[j], centre]
+                    heights[k] = height - new_mean * new_mean / new_variance / 2
+                    totals[k], variances[k] = total, new_variance
+                    add_precision = 1 / new_variance - 1 / variance
+                    add_shift = new_mean / new_variance - mean / variance
+                    sites[i, k, 0] += add_precision
+                    sites[i, k, 1] += add_shift
+                    change = max(change, abs(new_mean - mean))
+                growth = 1 + add_precision * variance
+                determinant *= growth
+                pull, shrink = (add_shift - add_precision * mean) / growth, add_precision / growth
+                for a in range(traits):
+                    column[a] = covariance[a, k]
+                for a in range(traits):
+                    means[i, a] += pull * column[a]
+                    for b in range(traits):
+                        covariance[a, b] -= shrink * column[a] * column[b]
+            if sweep > 1 and not change > tolerance:
+                break
+
+        scale = 1 / determinant
+        own = 0.0
+        for k in range(traits):
+            precision, shift = sites[i, k, 0], sites[i, k, 1]
+            gradients[i, k] = shift - precision * means[i, k]
+            own += (shift * means[i, k] + gradients[i, k] * prior_means[i, k]) / 2
+            for b in range(traits):
+                curvatures[i, k, b] = -precision * covariance[k, b] * sites[i, b, 0]
+            curvatures[i, k, k] += precision
+            form = forms[i, k]
+            if form < 0:
+                continue
+            own += heights[k]
+            scale *= (totals[k] * step[k]) ** 2 / (2 * math.pi * variances[k])
+            share = 1 / totals[k]
+            low, high = np.uint64(window[k, 0]), np.uint64(window[k, 1])
+            for j in range(offsets[form], offsets[form + 1]):
+                row = rows[j]
+                for node in range(low, high):
+                    counts[row, node] += mass[k, node] * share
+            if weights.size:
+                for node in range(low, high):
+                    weights[k, i, node] = mass[k, node] * share
+        log_likelihood += own + math.log(scale) / 2
+    return log_likelihood, means, gradients, curvatures

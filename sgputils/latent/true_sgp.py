@@ -1,0 +1,143 @@
+"""True SGPs: the percentile of a trait among all students with the same prior traits.
+
+For a normal mixture, the SGP of trait c given traits p (Lockwood and Castellano, 2017, eq. 2) is
+
+    sum over components of w(theta_p) Phi((theta_c - m(theta_p)) / s),
+
+where m and s are the component's regression of c on p and its residual SD, and w is the
+component's share of the students who have theta_p.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from numpy.polynomial.hermite_e import hermegauss
+from scipy.ndimage import map_coordinates
+from scipy.special import ndtr, ndtri
+
+from sgputils.errors import InputError
+from sgputils.latent.likelihood import Posterior
+from sgputils.latent.population import Population
+from sgputils.latent.propagation import Array
+
+_NODES = 101
+_EXTENT = 6.5  # population SDs that the one-prior table covers
+
+
+class Intervals(NamedTuple):
+    """Posterior means of true SGPs, and the ends of central intervals."""
+
+    sgp: Array
+    low: Array
+    high: Array
+
+
+class TrueSgp:
+    """The true SGP of trait `current` given the traits `priors`, as a function of theta.
+
+    With no covariates and correlation 0.8, the conditional SD is 0.6:
+
+    >>> population = Population.of(np.zeros((1, 2)), np.array([[1, 0.8], [0.8, 1]]))
+    >>> TrueSgp(population, 1, [0])(np.array([[1, 0.8], [0, 0.6]])).round(1)
+    array([50. , 84.1])
+    """
+
+    def __init__(self, population: Population, current: int, priors: Sequence[int]) -> None:
+        self.traits = [*priors, current]
+        if not priors or len(set(self.traits)) < len(self.traits):
+            raise InputError("a true SGP needs at least one prior trait, all different from it.")
+        pick = np.ix_(self.traits, self.traits)
+        covariances = population.covariances[:, *pick]
+        if np.linalg.eigvalsh(covariances).min() < 1e-4:
+            raise InputError("these traits are perfectly correlated, so growth is not defined.")
+        self.means = np.ascontiguousarray(population.means[:, self.traits])
+        # Row k of an inverse root standardizes trait k given the traits before it.
+        self.whitening = np.linalg.inv(np.linalg.cholesky(covariances))
+        scales = np.diagonal(self.whitening, axis1=1, axis2=2)[:, :-1]
+        self.log_weights = np.log(population.weights) + np.log(scales).sum(axis=1)
+        self.centre = population.weights @ self.means
+        self.root = np.linalg.cholesky(population.covariance[pick])
+
+    def __call__(self, theta: Array) -> Array:
+        """True SGPs from 0 to 100, for rows of theta that hold all of the model's traits."""
+        return 100 * ndtr(self._probit(theta[:, self.traits]))
+
+    def _probit(self, own: Array) -> Array:
+        """The SGP's normal quantile, which is so nearly linear that one prior can be tabulated."""
+        if len(self.traits) > 2:
+            return self._summed(own)
+        standard = np.linalg.inv(self.root) @ (own - self.centre).T
+        at = (standard + _EXTENT) * ((_NODES - 1) / (2 * _EXTENT))
+        probits = map_coordinates(self._table, at, order=1, mode="nearest")
+        beyond = ~(np.abs(standard) < _EXTENT).all(axis=0)
+        probits[beyond] = self._summed(own[beyond])
+        return probits
+
+    def _summed(self, own: Array) -> Array:
+        own = np.ascontiguousarray(own)
+        chances = _mixture(own, self.log_weights, self.means, self.whitening)
+        return ndtri(np.clip(chances, 1e-15, 1 - 1e-15))
+
+    @cached_property
+    def _table(self) -> Array:
+        axis = np.linspace(-_EXTENT, _EXTENT, _NODES)
+        standard = np.column_stack([np.repeat(axis, _NODES), np.tile(axis, _NODES)])
+        return self._summed(self.centre + standard @ self.root.T).reshape(_NODES, _NODES)
+
+    def intervals(self, posterior: Posterior, level: float = 0.95) -> Intervals:
+        """Each student's posterior mean true SGP and interval, taking the probit as normal."""
+        if not 0 < level < 1:
+            raise InputError(f"level must be between 0 and 1, not {level}.")
+        weights, probits = self._at_nodes(posterior.means, posterior.covariances, 3)
+        mean = weights @ probits
+        variance = weights @ (probits - mean) ** 2
+        reach = ndtri((1 + level) / 2) * np.sqrt(variance)
+        return Intervals(*100 * ndtr([mean / np.sqrt(1 + variance), mean - reach, mean + reach]))
+
+    def expected(self, means: Array, covariances: Array) -> Array:
+        """The mean true SGP for theta ~ N(each mean, one covariance or each)."""
+        weights, probits = self._at_nodes(means, covariances, 9)
+        return 100 * weights @ ndtr(probits)
+
+    def _at_nodes(self, means: Array, covariances: Array, count: int) -> tuple[Array, Array]:
+        """Quadrature: `count` Gauss-Hermite nodes for the current trait, and a star for priors."""
+        size = len(self.traits) - 1
+        radius = np.sqrt(max(size, 3))
+        star = np.vstack([np.eye(size), -np.eye(size), np.zeros(size)]) * radius
+        shares = np.append(np.full(2 * size, 0.5 / radius**2), 1 - size / radius**2)
+        nodes, weights = hermegauss(count)
+        roots = np.linalg.cholesky(covariances[..., *np.ix_(self.traits, self.traits)])
+        own = means[:, self.traits]
+        probits = [self._probit(own + roots @ [*point, node]) for point in star for node in nodes]
+        return np.outer(shares, weights / weights.sum()).ravel(), np.array(probits)
+
+
+@njit(cache=True, nogil=True, fastmath={"contract", "arcp", "reassoc"}, error_model="numpy")
+def _mixture(theta: Array, log_weights: Array, means: Array, whitening: Array) -> Array:
+    components, size = means.shape
+    rows = np.ascontiguousarray(whitening.transpose(1, 2, 0))
+    offsets = np.ascontiguousarray((whitening * means.reshape(components, 1, size)).sum(axis=2).T)
+    chances = np.empty(len(theta))
+    logs, z = np.empty(components), np.empty(components)
+    for i in range(len(theta)):
+        for c in range(components):
+            logs[c], z[c] = log_weights[c], 0.0
+        for a in range(size):
+            for c in range(components):
+                logs[c] -= z[c] * z[c] / 2
+                z[c] = -offsets[a, c]
+            for b in range(a + 1):
+                for c in range(components):
+                    z[c] += rows[a, b, c] * theta[i, b]
+        top, below, total = logs.max(), 0.0, 0.0
+        for c in range(components):
+            if logs[c] > top - 10:
+                weight = math.exp(logs[c] - top)
+                below += weight * math.erfc(-z[c] * math.sqrt(0.5))
+                total += weight
+        chances[i] = below / total / 2
+    return chances

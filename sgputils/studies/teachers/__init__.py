@@ -1,0 +1,1 @@
+"""What a teacher's mean SGP owes to who is in the class."""

@@ -81,10 +81,14 @@ class Subscores:
 
     def describe(self, shown: Collection[str], minimum: int) -> str:
         """A sentence on the rows that no cohort holds."""
-        parts = [f"{n:,} ({why})" for why, n in self.left_out.items()]
-        if rest := int(np.isin(self.grades, list(shown), invert=True).sum()):
-            fewest = max(minimum, FEWEST_STUDENTS)
-            parts.append(f"{rest:,} (grade not asked for, or under {fewest} students)")
+        fewest = max(minimum, FEWEST_STUDENTS)
+        rest = int(np.isin(self.grades, list(shown), invert=True).sum())
+        counts = self.left_out | {f"grade not asked for, or under {fewest} students": rest}
+        parts = [
+            f"{f'{n:,}' if n >= minimum else f'under {minimum}'} ({why})"
+            for why, n in counts.items()
+            if n
+        ]
         return f"Rows left out: {', '.join(parts)}." if parts else "No row is left out."
 
 

@@ -104,6 +104,7 @@ def test_cohorts_follow_the_grade_column(scores):
     scores["level"] = ["11"] * 600 + ["05"] * 590 + ["8"] * 10
     data = read_study_file(scores, ["a", "b"], {"GRADE": "level", "YEAR": "in another file"})
     assert {g: len(s) for g, s in data.cohorts(None, 10).items()} == {"5": 590, "11": 600}
+    assert data.describe(["5", "11"], 20).startswith("Rows left out: under 20 (grade")
     assert list(data.cohorts("11", 10)) == ["11"] and len(data.cohort("all")) == 1200
 
 

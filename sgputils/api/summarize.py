@@ -126,7 +126,7 @@ def _linked(
     if not matched:
         raise InputError(
             f"{source}: no link matches an SGP of {name} on {', '.join(keys)}. "
-            "Check that the IDs keep their leading zeros in both."
+            "Check that the subjects agree, and that IDs keep their leading zeros in both."
         )
     return linked, int(rows["SGP"].count() - matched)
 

@@ -13,7 +13,7 @@ from sgputils.inputs.tables import BLANKS, labels
 from sgputils.observed.cohorts import EARLY_GRADES, grade_label
 
 _YEAR = re.compile(r"(?:SY ?)?(\d{4})(?:[.,]0+| ?[-–_/ ] ?(\d\d|\d{4}))?", re.IGNORECASE)
-_GRADE = re.compile(r"(?:GRADE|GR|G)?[ _]?(-?\d+)(?:[.,]0+|ST|ND|RD|TH)?")
+_GRADE = re.compile(r"(?:GRADE|GR|G)?[ _]?(-?\d+)(?:[.,]0+|ST|ND|RD|TH)?(?:E\+?0+)?")
 _EARLY = {label: grade for grade, label in EARLY_GRADES.items()} | {"KG": 0, "KINDERGARTEN": 0}
 
 

@@ -54,29 +54,26 @@ def sgp(
     The score's quantiles at tau = 0.005, ..., 0.995 are fitted on B-splines of the prior scores.
     The SGP is the number of a student's quantiles that lie below their score, kept within 1-99.
 
-    Args:
-        scores: A LONG or WIDE file or DataFrame.
-        year: The one year to give SGPs for. By default, all.
-        priors: The most prior scores to use.
-        lag: Years back to the priors: `2`, `"1,3"`, or by year as `{2021: 2, 2022: "1,3"}`.
-        progressions: Priors of course tests, as `["MATHEMATICS:8,ALGEBRA_I:EOCT"]`.
-        knots: A table of knots, boundaries, LOSS and HOSS. By default they come from the scores.
-        minimum_cohort: The fewest students that a model is fitted on.
-        percentiles: Add the score that a student must exceed to reach each of these SGPs.
-        csem: A table of CSEMs by score, in place of a SCALE_SCORE_CSEM column.
-        reliability: A reliability, in place of CSEMs.
-        simex: Add SGPs corrected for error in the priors. Needs CSEMs or a reliability.
-        seed: The seed of SIMEX's noise.
-        model: A saved model to score with, in place of fitting.
-        save_model: Where to save the fitted model, as JSON.
-        columns: Local column names, as `{"ID": "student"}`.
-        missing: Codes that mean a missing score.
-        duplicates: `"highest"` keeps the highest of a student's conflicting scores.
-        progress: Show a progress bar.
-
-    Returns:
-        Every input row, in order, with SGP, SGP_ORDER (the number of priors), SGP_NOTE and what
-        else was asked for. For WIDE input these are the last year's, and each year's follow as
+    :param scores: A LONG or WIDE file or DataFrame.
+    :param year: The one year to give SGPs for. By default, all.
+    :param priors: The most prior scores to use.
+    :param lag: Years back to the priors: `2`, `"1,3"`, or by year as `{2021: 2, 2022: "1,3"}`.
+    :param progressions: Priors of course tests, as `["MATHEMATICS:8,ALGEBRA_I:EOCT"]`.
+    :param knots: A table of knots, boundaries, LOSS and HOSS. By default they come from the scores.
+    :param minimum_cohort: The fewest students that a model is fitted on.
+    :param percentiles: Add the score that a student must exceed to reach each of these SGPs.
+    :param csem: A table of CSEMs by score, in place of a SCALE_SCORE_CSEM column.
+    :param reliability: A reliability, in place of CSEMs.
+    :param simex: Add SGPs corrected for error in the priors. Needs CSEMs or a reliability.
+    :param seed: The seed of SIMEX's noise.
+    :param model: A saved model to score with, in place of fitting.
+    :param save_model: Where to save the fitted model, as JSON.
+    :param columns: Local column names, as `{"ID": "student"}`.
+    :param missing: Codes that mean a missing score.
+    :param duplicates: `"highest"` keeps the highest of a student's conflicting scores.
+    :param progress: Show a progress bar.
+    :returns: Every input row, in order, with SGP, SGP_ORDER (the number of priors), SGP_NOTE and
+        what else was asked for. For WIDE input these are the last year's, and each year's follow as
         SGP_2024 and so on. `attrs["outcomes"]` counts the scores by outcome.
 
     >>> from sgputils.resources import DATA

@@ -37,20 +37,17 @@ def summarize(
     sqrt(sum(w^2 SE^2)) / sum(w), says how much it would differ if the same students were tested
     again; it needs the column SGP_STANDARD_ERROR. The first includes the second.
 
-    Args:
-        sgps: What `sgp` gave, as a file or DataFrame.
-        by: The column or columns that define groups, in `sgps` or in `links`.
-        links: Weighted links between students and teachers.
-        year: The one year to use. By default all are pooled, unless `by` has YEAR.
-        value: The column to summarize, such as SGP_SIMEX_RANKED.
-        cuts: Where the rating categories start.
-        minimum: The fewest distinct students for which figures are given.
-        level: The coverage of the intervals.
-        columns: Local column names, as `{"ID": "student"}`.
-        missing: Codes that mean a missing SGP.
-
-    Returns:
-        One row for each group. `attrs["unlinked"]` counts the SGPs that had no link.
+    :param sgps: What `sgp` gave, as a file or DataFrame.
+    :param by: The column or columns that define groups, in `sgps` or in `links`.
+    :param links: Weighted links between students and teachers.
+    :param year: The one year to use. By default all are pooled, unless `by` has YEAR.
+    :param value: The column to summarize, such as SGP_SIMEX_RANKED.
+    :param cuts: Where the rating categories start.
+    :param minimum: The fewest distinct students for which figures are given.
+    :param level: The coverage of the intervals.
+    :param columns: Local column names, as `{"ID": "student"}`.
+    :param missing: Codes that mean a missing SGP.
+    :returns: One row for each group. `attrs["unlinked"]` counts the SGPs that had no link.
 
     >>> sgps = pd.DataFrame({"ID": range(12), "SCHOOL": "A", "SGP": range(5, 65, 5)})
     >>> summarize(sgps, "SCHOOL").loc[0, ["MEAN_SGP", "MEAN_RATING"]].tolist()

@@ -215,6 +215,3 @@ def _note_duplicates(scores: pd.DataFrame, cohorts: Cohorts, rule: str | None) -
     note = scores.columns.get_loc("SGP_NOTE")
     scores.iloc[repeats.index[same], note] = "Repeat of another row, which counts once"
     scores.iloc[differing.index[lower], note] = "Duplicate: the highest score is used"
-
-
-_plausible, _is_valid = plausible, is_valid

@@ -14,7 +14,7 @@ from sgputils.copulas.ranks import Array
 from sgputils.errors import InputError, NoDataError, listed, nearest
 from sgputils.inputs.keys import grade_number, parse_grade, parse_subject, parsed, read_keys
 from sgputils.inputs.parameters import as_list, as_numbers, chosen_grades
-from sgputils.inputs.scores import _is_valid, _plausible, read_scores
+from sgputils.inputs.scores import is_valid, plausible, read_scores
 from sgputils.inputs.tables import (
     Source,
     find_column,
@@ -161,7 +161,7 @@ def read_subscores(
     grades = keys.get("GRADE_LABEL", pd.Series("", table.index))
     faults = {"missing score": np.isnan(scores).any(axis=1)}
     if "VALID_CASE" in found:
-        valid = parsed(table, found["VALID_CASE"], _is_valid, "boolean")
+        valid = parsed(table, found["VALID_CASE"], is_valid, "boolean")
         faults["invalid case"] = ~valid.to_numpy(bool, na_value=False)
     if grades.notna().any():
         faults["missing grade"] = grades.isna().to_numpy()
@@ -208,7 +208,7 @@ def _refuse_codes(values: pd.Series, limits: object, file: str) -> None:
     stated = as_numbers(limits, "limits")
     if len(stated) not in (0, 2):
         raise InputError(f"limits are the lowest and the highest score, not {limits!r}.")
-    low, high = stated or _plausible(values.to_numpy())
+    low, high = stated or plausible(values.to_numpy())
     if (
         not stated
         and high == 9

@@ -25,7 +25,7 @@ from sgputils.observed.splines import design
 
 ZETAS = np.array([0, 0.5, 1, 1.5, 2])
 EIGHTHS = 99 * 8 + 2  # places for a score: below all quantiles, between two, or above all
-STACK = 50_000
+FEWEST_ROWS, MOST_ROWS = 50_000, 200_000  # in each noisy fit
 
 # The least-squares line through values at ZETAS is, at -1, this weighted sum of them.
 _TO_NO_ERROR = np.array([-1, 1]) @ np.linalg.pinv(np.vander(ZETAS, 2))
@@ -122,7 +122,7 @@ def fit_simex(
     For each zeta, sqrt(zeta) CSEM N(0, 1) is added to the priors and the model is fitted again,
     with knots that follow the noisy scores. The quantiles are extrapolated linearly to zeta = -1.
     `csems` are the priors' own, or one number. Each fit has `stack` rows, which samples or repeats
-    the students; by default all students, repeated to reach 50,000 rows.
+    the students; by default all students, repeated to reach 50,000 rows or sampled to 200,000.
 
     >>> rng = np.random.default_rng(1)
     >>> true = rng.normal(size=5000)
@@ -134,7 +134,7 @@ def fit_simex(
     """
     priors, scores = as_columns(priors), np.asarray(scores, float)
     rows, place = distinct(priors, scores, _like(priors, csems))
-    stack = stack or len(scores) * -(-STACK // len(scores))
+    stack = stack or min(len(scores) * -(-FEWEST_ROWS // len(scores)), MOST_ROWS)
     fits = _noisy_fits(model, rows[np.sort(place)], seed, stack)
     simex = SimexModel((model, *fits), np.zeros(EIGHTHS, np.int64))
     sgps, eighths = simex._places(priors, scores, csems)

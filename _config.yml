@@ -15,7 +15,7 @@ html:
   home_page_in_navbar: true
 
 sphinx:
-  extra_extensions: [sphinx.ext.autodoc, sgputils.book.extension]
+  extra_extensions: [sphinx.ext.autodoc, sphinx.ext.napoleon, sgputils.book.extension]
   config:
     autodoc_member_order: bysource
     autodoc_typehints: none

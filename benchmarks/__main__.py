@@ -3,7 +3,7 @@
 import importlib
 import sys
 
-NAMES = ("latent", "observed", "classrooms", "copula", "book")
+NAMES = ("latent", "observed", "classrooms", "copula", "book", "scaling")
 
 print("| Case | Ours, s | Peer | Peer, s | Ratio | Target |\n|---|--:|---|--:|--:|--:|")
 for name in sys.argv[1:] or NAMES:

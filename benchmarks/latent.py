@@ -11,20 +11,23 @@ from benchmarks.timing import rscript, seconds
 from sgputils.latent.true_sgp import TrueSgp
 
 STUDENTS = 66_000
-# Set-up takes far longer than an iteration, so an iteration is the difference between two runs.
+# Each iteration starts with MHRM.draws. Stamp the clock there, and stop after three iterations,
+# so that the long set-up is not counted.
 _MIXEDMIRT = """
-suppressMessages(library(mirt)); path <- commandArgs(TRUE)[1]; extra <- 6
+suppressMessages(library(mirt)); path <- commandArgs(TRUE)[1]; stamps <- c()
 data <- data.table::fread(file.path(path, "responses.csv"), data.table = FALSE)
 items <- read.csv(file.path(path, "items.csv"))
 y <- data[items$item]; x <- data[setdiff(names(data), c("ID", items$item))]
 x <- as.data.frame(scale(x, scale = FALSE))
 q <- sapply(unique(items$dimension), function(d) as.numeric(items$dimension == d))
-colnames(q) <- paste0("F", 1:4); model <- mirt.model(q, COV = 1 - diag(4))
-run <- function(burnin) sum(system.time(suppressWarnings(mixedmirt(
-  y, x, model, lr.fixed = reformulate(names(x)), SE = FALSE, verbose = FALSE,
-  itemtype = ifelse(sapply(y, max) > 1, "gpcm", "2PL"), draws = 1,
-  technical = list(RANDSTART = 1, BURNIN = burnin, SEMCYCLES = 3, NCYCLES = 1))))[1:2])
-short <- run(2); long <- run(2 + extra); cat((long - short) / extra)
+colnames(q) <- paste0("F", 1:4); model <- mirt.model(q, COV = !diag(4))
+stamp <- function() {
+  stamps <<- c(stamps, sum(proc.time()[1:2]))
+  if (length(stamps) == 4) { cat("", median(diff(stamps))); quit("no") }
+}
+trace("MHRM.draws", quote(stamp()), where = asNamespace("mirt"), print = FALSE)
+mixedmirt(y, x, model, lr.fixed = reformulate(names(x)), SE = FALSE, verbose = FALSE,
+          itemtype = ifelse(sapply(y, max) > 1, "gpcm", "2PL"))
 """
 
 

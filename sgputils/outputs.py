@@ -109,7 +109,9 @@ def _refuse_foreign(target: Path) -> None:
 def write_table(table: pd.DataFrame, target: Path, inputs: Iterable[Path | None] = ()) -> None:
     """Write a table as Parquet or CSV (gzipped if named .gz), by its suffix."""
     if target.suffix.lower() in (".xlsx", ".xls", ".zip"):
-        raise InputError(f"{target.name}: output is CSV, gzipped CSV or Parquet. Excel opens the CSV.")
+        raise InputError(
+            f"{target.name}: output is CSV, gzipped CSV or Parquet. Excel opens the CSV."
+        )
     with new_file(target, inputs) as staged:
         if target.suffix.lower() == ".parquet":
             table.to_parquet(staged, index=False)

@@ -108,7 +108,7 @@ class Fit:
         """
         students = self._students(data, missing)
         posterior = self.model.posterior(students.sample)
-        columns = {}
+        columns: dict[str, np.ndarray] = {}
         for name, mean, sd in zip(
             self.model.names, posterior.means.T, posterior.sds.T, strict=True
         ):

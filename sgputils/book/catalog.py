@@ -8,6 +8,11 @@ DATA_PARAMETERS = ("responses", "scores", "subtests", "pairs")
 SUMMARIES = ("index", "replication")
 
 
+def built_in(parameters: Mapping[str, Any]) -> bool:
+    """Whether a run is on the book's own data, and none of the user's."""
+    return not any(parameters.get(name) for name in DATA_PARAMETERS)
+
+
 @dataclass(frozen=True)
 class Chapter:
     """`takes` lists the sets of parameters that each suffice to run it on a user's data."""
@@ -21,9 +26,7 @@ class Chapter:
     def lacks_data(self, parameters: Mapping[str, Any]) -> bool:
         """Whether the run is on a user's data, and this chapter can use none of it."""
         given = {name for name, value in parameters.items() if value is not None}
-        return bool(given & set(DATA_PARAMETERS)) and not any(
-            given >= set(names) for names in self.takes
-        )
+        return not built_in(parameters) and not any(given >= set(names) for names in self.takes)
 
 
 _PAPER = (4, 5, 6, 7, 8)

@@ -77,9 +77,10 @@ def say(markdown: str) -> None:
     _show({"kind": "prose"}, {"text/markdown": textwrap.dedent(markdown).strip()})
 
 
-def finding(markdown: str) -> None:
-    """Show the chapter's computed answer, in a few sentences that the index repeats."""
-    _show({"kind": "finding"}, {"text/markdown": textwrap.dedent(markdown).strip()})
+def finding(markdown: str, headline: str = "") -> None:
+    """Show the chapter's computed answer. The index repeats it, or its one-sentence `headline`."""
+    record = {"kind": "finding", "headline": _one_line(headline or markdown)}
+    _show(record, {"text/markdown": textwrap.dedent(markdown).strip()})
 
 
 def omit(*tags: str) -> None:
@@ -127,11 +128,16 @@ def save(frame: pd.DataFrame, name: str) -> None:
 
 def figure(drawing: Figure, name: str, caption: str) -> None:
     """Show a numbered figure, cited as {numref}`fig-<name>`."""
-    image = io.BytesIO()
-    drawing.savefig(image, format="png", dpi=150, metadata={"Software": None})
+    png = io.BytesIO()
+    drawing.savefig(png, format="png", dpi=150, metadata={"Software": None})
     plt.close(drawing)
+    image(base64.b64encode(png.getvalue()).decode(), name, caption)
+
+
+def image(png: str, name: str, caption: str) -> None:
+    """As `figure`, for a PNG in base 64."""
     record = {"kind": "figure", "name": name, "caption": _one_line(caption)}
-    _show(record, {"image/png": base64.b64encode(image.getvalue()).decode()})
+    _show(record, {"image/png": png})
     _show({"kind": "caption"}, {"text/html": _caption(caption)})
 
 

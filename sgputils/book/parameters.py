@@ -51,9 +51,7 @@ def checked(parameters: Mapping[str, Any], chapters: Iterable[Path]) -> dict[str
     result = {}
     for name, value in parameters.items():
         if name not in known:
-            raise InputError(
-                f"no chosen chapter has the parameter {name!r}. {nearest(name, known)}"
-            )
+            raise InputError(f"there is no parameter {name!r}. {nearest(name, known)}")
         if value is not None and name in FILE_PARAMETERS:
             value = str(value)
             if not Path(value).is_file():

@@ -19,12 +19,12 @@ def read_notebook(path: Path) -> dict[str, Any]:
 
 
 def records(notebook: Mapping[str, Any], kind: str) -> Iterator[dict[str, Any]]:
-    """The records of one kind, in order, each with the Markdown that was shown for it."""
+    """The records of one kind, in order, each with the `png` that was shown for it."""
     for cell in notebook["cells"]:
         for output in cell.get("outputs", ()):
             data = output.get("data", {})
             if data.get(RECORD, {}).get("kind") == kind:
-                yield {**data[RECORD], "markdown": "".join(data.get("text/markdown", ""))}
+                yield {**data[RECORD], "png": "".join(data.get("image/png", ""))}
 
 
 def escape(label: object) -> str:

@@ -17,7 +17,8 @@ def render(notebooks: Path, source: Path, html: Path) -> None:
     """Render the notebooks in one folder, with the other pages of `source`, into `html`."""
     with TemporaryDirectory(dir=html.parent) as scratch:
         book = Path(scratch)
-        pages = shutil.copytree(notebooks, book / "chapters")
+        hidden = shutil.ignore_patterns(".*")
+        pages = shutil.copytree(notebooks, book / "chapters", ignore=hidden)
         for page in (*source.glob("*.md"), *source.glob("*.bib")):
             shutil.copyfile(page, pages / page.name)
         shutil.copyfile(ROOT / "_config.yml", book / "_config.yml")

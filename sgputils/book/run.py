@@ -15,6 +15,7 @@ from sgputils.book.execute import execute, stop_kernels
 from sgputils.book.parameters import checked, defaults
 from sgputils.book.records import FILE_PARAMETERS, records
 from sgputils.book.render import render
+from sgputils.book.study import check_files, check_settings
 from sgputils.errors import InputError, NoDataError, listed, nearest
 from sgputils.inputs.parameters import as_numbers
 from sgputils.outputs import new_folder, to_csv
@@ -38,9 +39,12 @@ def build_book(
     chapters = _chosen(names, source)
     parameters = checked(parameters, [source / f"{c.name}.ipynb" for c in _chosen((), source)])
     inputs = [Path(parameters[name]) for name in FILE_PARAMETERS if parameters.get(name)]
+    check_settings(parameters, "parameters")
+    grades = check_files(parameters)
     runs = {"": parameters}
     if each_cohort:
-        runs = {f"grade-{g}": {**parameters, "grades": g} for g in _cohorts(chapters, parameters)}
+        cohorts = _cohorts(chapters, parameters, grades)
+        runs = {f"grade-{grade}": {**parameters, "grades": grade} for grade in cohorts}
     pages = []
     with new_folder(out, [*inputs, source]) as staged:
         for folder, values in runs.items():
@@ -67,13 +71,14 @@ def _chosen(names: Sequence[str], source: Path) -> list[catalog.Chapter]:
     return [chapter for name, chapter in present.items() if not names or name in names]
 
 
-def _cohorts(chapters: list[catalog.Chapter], parameters: Mapping[str, Any]) -> list[int]:
-    if any(parameters.get(name) for name in catalog.DATA_PARAMETERS):
-        from sgputils.book.study import grades_in_files
-
-        grades = grades_in_files(parameters)
-    else:
+def _cohorts(
+    chapters: list[catalog.Chapter], parameters: Mapping[str, Any], in_files: set[int]
+) -> list[int]:
+    grades = in_files
+    if catalog.built_in(parameters):
         grades = {grade for chapter in chapters for grade in chapter.grades}
+    elif not in_files:
+        raise InputError("--each-cohort needs a file with grades; item responses are one cohort.")
     asked = as_numbers(parameters.get("grades"), "grades")
     return sorted(grade for grade in grades if not asked or grade in asked)
 
@@ -81,9 +86,8 @@ def _cohorts(chapters: list[catalog.Chapter], parameters: Mapping[str, Any]) -> 
 def _why_not(chapter: catalog.Chapter, parameters: Mapping[str, Any]) -> str | None:
     if chapter.lacks_data(parameters):
         return f"it needs {chapter.needs}."
-    built_in = not any(parameters.get(name) for name in catalog.DATA_PARAMETERS)
     asked = as_numbers(parameters.get("grades"), "grades")
-    if built_in and asked and not set(asked) & set(chapter.grades):
+    if catalog.built_in(parameters) and asked and not set(asked) & set(chapter.grades):
         return (
             f"its data covers only grade{'s' * (len(chapter.grades) > 1)} {listed(chapter.grades)}."
         )
@@ -107,7 +111,8 @@ def _build(
         reasons = " ".join(f"{name}: {why}" for name, why in left_out.items())
         raise NoDataError(f"no chapter can run. {reasons}")
     _save(notebooks, out)
-    summary = {"folder": str(out / "notebooks"), "left_out": left_out}
+    own_data = not catalog.built_in(parameters)
+    summary = {"folder": str(out / "notebooks"), "left_out": left_out, "own_data": own_data}
     _save(_run(catalog.SUMMARIES, summary, source, left_out, report), out)
     report("Rendering the pages")
     render(out / "notebooks", source, out / "html")

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from sgputils.cli import app
+from sgputils.cli.options import Columns, column_map
 from sgputils.errors import InputError
 from sgputils.resources import CHAPTERS
 
@@ -57,7 +58,8 @@ def _parameters(words: list[str]) -> dict[str, object]:
     """The study file's values, overridden by each -p. Typer has no repeated two-value option."""
     from sgputils.book.parameters import from_text
 
-    study, given = {}, {}
+    study: dict[str, object] = {}
+    given = {}
     while words:
         word, *words = words
         if word in ("-p", "--parameter"):
@@ -72,6 +74,28 @@ def _parameters(words: list[str]) -> dict[str, object]:
 
             study = read_study(Path(word))
     return study | given
+
+
+@app.command()
+def init(
+    scores: Annotated[Path, typer.Argument(help="A LONG or WIDE file of scale scores.")],
+    links: Annotated[Path | None, typer.Option(help="Links from students to teachers.")] = None,
+    reliability: Annotated[float | None, typer.Option(help="If the file has no CSEM.")] = None,
+    covariates: Annotated[str | None, typer.Option(help='A formula, such as "a + b".')] = None,
+    column: Columns = None,
+    out: Annotated[Path, typer.Option(help="The study file to write.")] = Path("study.yml"),
+) -> None:
+    """Write a commented study file from a score file's columns."""
+    from sgputils.book.starter import starter
+    from sgputils.outputs import new_file
+
+    if out.exists():
+        raise InputError(f"{out}: already exists. Edit it, or choose a new --out.")
+    text, to_do = starter(scores, out.parent, links, reliability, covariates, column_map(column))
+    with new_file(out) as staged:
+        staged.write_text(text, encoding="utf-8")
+    typer.echo(f"Wrote {out}." + "".join(f"\nTo do: {line}." for line in to_do))
+    typer.echo(f"Then run: sgputils book {out}")
 
 
 @app.command()

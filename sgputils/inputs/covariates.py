@@ -13,7 +13,7 @@ from formulaic.errors import FormulaicError
 from numpy.typing import NDArray
 
 from sgputils.errors import InputError, listed, nearest
-from sgputils.inputs.tables import BLANKS, labels, numbers, parse_numbers, require_column
+from sgputils.inputs.tables import BLANKS, categories, numbers, parse_numbers, require_column
 
 Formulas = str | Mapping[str, str] | None
 
@@ -57,19 +57,17 @@ class Covariates:
                 levels[name] = None
                 continue
             values = _words(table, column, missing).dropna()
-            if not categorical and np.isfinite(parse_numbers(values)).sum() > 0.9 * len(values):
+            numeric = np.isfinite(parse_numbers(values)).sum() > 0.9 * len(values)
+            if values.empty or (numeric and not categorical):
                 levels[name] = None
                 continue
-            counts = values.value_counts().sort_index().sort_values(ascending=False, kind="stable")
-            spellings = counts.index.to_series().groupby(counts.index.str.casefold()).first()
-            totals = counts.groupby(counts.index.str.casefold()).sum()
-            if len(totals) > MOST_TERMS:
+            counts = values.value_counts().sort_index()
+            if len(counts) > MOST_TERMS:
                 raise InputError(
-                    f"{table.attrs['source']}: covariate {name!r} has {len(totals):,} different "
+                    f"{table.attrs['source']}: covariate {name!r} has {len(counts):,} different "
                     f"values; the limit is {MOST_TERMS} terms."
                 )
-            common = spellings.pop(totals.idxmax())
-            levels[name] = [common, *spellings]
+            levels[name] = [counts.idxmax(), *counts.index.drop(counts.idxmax())]
         return cls(texts, levels)
 
     def values(self, table: pd.DataFrame, missing: Collection[str | float] = ()) -> pd.DataFrame:
@@ -94,7 +92,8 @@ class Covariates:
         self, values: pd.DataFrame
     ) -> tuple[list[str], NDArray[np.float64], NDArray[np.bool_]]:
         """The terms, their values as (student, term), and which enter each trait's equation."""
-        columns, by_formula = {}, {}
+        columns: dict[str, NDArray[np.float64]] = {}
+        by_formula = {}
         for text in dict.fromkeys(self.formulas):
             try:
                 with np.errstate(all="ignore"):
@@ -154,7 +153,7 @@ def _term(name: str) -> str:
 
 
 def _words(table: pd.DataFrame, column: str, missing: Collection[str | float]) -> pd.Series:
-    words = labels(table, column)
+    words = categories(table, column)
     blanks = [*BLANKS, *(str(code).casefold() for code in missing)]
     return words.where(~words.str.casefold().isin(blanks))
 
@@ -170,7 +169,7 @@ def refuse_collinear(design: NDArray[np.float64], terms: Sequence[str], who: str
         r = moments[: j + 1, : j + 1] / np.outer(sds, sds)
         weights = np.linalg.solve(r[:j, :j], r[:j, j])
         if 1 - weights @ r[:j, j] < 1e-9:
-            others = listed(repr(terms[i]) for i in np.flatnonzero(np.abs(weights) > 1e-5))
+            others = listed(repr(t) for t, w in zip(terms, weights, strict=False) if abs(w) > 1e-5)
             raise InputError(
                 f"covariate {term!r} is determined by {others} among {who}. Leave one out."
             )

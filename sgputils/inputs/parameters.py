@@ -1,5 +1,6 @@
 """Chapter parameters, which arrive from papermill as numbers, text or lists."""
 
+import re
 from collections.abc import Iterable
 
 from sgputils.errors import InputError, NoDataError, listed
@@ -13,7 +14,8 @@ def as_list(value: object) -> list[str]:
     """
     if value is None:
         return []
-    parts = value if isinstance(value, list | tuple) else str(value).strip("[]()").split(",")
+    text = re.sub(r"^\[(.*)\]$", r"\1", str(value).strip())
+    parts = value if isinstance(value, list | tuple) else text.split(",")
     return [str(part).strip() for part in parts if str(part).strip()]
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sgputils.errors import InputError, listed
 from sgputils.inputs.tables import (
     Source,
-    labels,
+    categories,
     numbers,
     read_table,
     require_column,
@@ -28,12 +28,10 @@ def read_items(source: Source) -> dict[Trait, tuple[str, ...]]:
     table = read_table(source, "items")
     name = table.attrs["source"]
     found = standard_columns(table, ["item", "dimension"], ["subject", "time"])
-    table = pd.DataFrame({standard: labels(table, column) for standard, column in found.items()})
+    table = pd.DataFrame({key: categories(table, column) for key, column in found.items()})
     for column in table:
         if len(blank := table.index[table[column].isna()]):
             raise InputError(f"{name}: column {column!r}, row {blank[0]}: is empty.")
-        # Spellings that differ only in letter case are one label.
-        table[column] = table[column].groupby(table[column].str.casefold()).transform("first")
     if len(repeated := table["item"][table["item"].duplicated()]):
         raise InputError(f"{name}: lists item {listed(repeated)} more than once.")
     traits = table.drop(columns="item").drop_duplicates()
@@ -44,8 +42,8 @@ def read_items(source: Source) -> dict[Trait, tuple[str, ...]]:
     if "subject" not in traits:
         traits["subject"] = "Achievement" if "time" in traits or len(traits) == 2 else None
     traits["time"] = _order(traits["time"]) if "time" in traits else range(len(traits))
-    if traits.duplicated(["subject", "time"]).any():
-        raise InputError(f"{name}: two dimensions have the same subject and time.")
+    if len(twins := traits["dimension"][traits.duplicated(["subject", "time"], keep=False)]):
+        raise InputError(f"{name}: dimensions {listed(map(repr, twins))} share a subject and time.")
     result = {}
     for dimension, subject, time in traits[["dimension", "subject", "time"]].to_numpy():
         items = tuple(table["item"][table["dimension"] == dimension])

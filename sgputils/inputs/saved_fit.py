@@ -75,6 +75,6 @@ def _model(saved: dict[str, Any]) -> LatentModel:
 
 def _instrument(saved: dict[str, Any]) -> Items | Scale:
     if "slopes" in saved:
-        return Items(**_arrays(saved, "slopes", "intercepts") | {"names": tuple(saved["names"])})
+        return Items(**_arrays(saved | {"names": tuple(saved["names"])}, "slopes", "intercepts"))
     stated = {name: value for name, value in saved.items() if value is not None}
     return Scale(**_arrays(stated, "knots", "csem"))

@@ -12,8 +12,8 @@ from sgputils.inputs.scores import wide_years
 from sgputils.inputs.tables import (
     BLANKS,
     Source,
+    categories,
     find_column,
-    labels,
     numbers,
     parse_numbers,
     read_table,
@@ -70,7 +70,7 @@ def _long(table: pd.DataFrame, columns: Mapping[str, str] | None) -> pd.DataFram
 
 def group_labels(table: pd.DataFrame, name: str, missing: Sequence[str] = ()) -> pd.Series:
     """A column as groups to compare: its labels, or the quarters of a number with many values."""
-    values = labels(table, require_column(table, name))
+    values = categories(table, require_column(table, name))
     values = values.mask(values.str.casefold().isin([*BLANKS, *map(str.casefold, missing)]))
     parsed = pd.Series(parse_numbers(values), values.index)
     if parsed.count() < values.count() or parsed.nunique() <= 10:

@@ -6,6 +6,7 @@ import zipfile
 from collections.abc import Collection, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
+from typing import TypeAlias
 
 import charset_normalizer
 import clevercsv
@@ -17,7 +18,7 @@ from numpy.typing import NDArray
 
 from sgputils.errors import InputError, listed, nearest
 
-Source = str | PathLike[str] | pd.DataFrame
+Source: TypeAlias = str | PathLike[str] | pd.DataFrame
 
 BLANKS = ("", "na", "n/a", "#n/a", "nan", "null", ".")
 _EXCEL = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -162,6 +163,14 @@ def labels(table: pd.DataFrame, column: str) -> pd.Series:
         values = values.astype("Int64")
     text = values.astype("str").str.strip()
     return text.where(text != "")
+
+
+def categories(table: pd.DataFrame, column: str) -> pd.Series:
+    """As `labels`, with one spelling where they differ only in case, spacing or Unicode form."""
+    codes, distinct = pd.factorize(labels(table, column))
+    plain = pd.Series(distinct).str.normalize("NFKC").str.replace(r"\s+", " ", regex=True)
+    spellings = plain.groupby(plain.str.casefold()).transform("first")
+    return pd.Series(spellings.array.take(codes, allow_fill=True), table.index)
 
 
 def parse_numbers(values: pd.Series) -> NDArray[np.float64]:

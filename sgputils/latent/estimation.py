@@ -144,8 +144,8 @@ def _start(evidence: Sequence[Evidence], design: Array, free: NDArray[np.bool_])
         moments, cross = (x.T @ x)[np.ix_(free[:, k], free[:, k])], theta[seen] @ x
         coefficients[free[:, k], k] = np.linalg.solve(moments, cross[free[:, k]])
         residuals[seen, k] = (theta[seen] - x @ coefficients[:, k]) / np.sqrt(seen.sum())
-    sigma = residuals.T @ residuals + 0.01 * np.eye(len(evidence))
-    return Parameters(instruments, coefficients, free, np.linalg.cholesky(sigma))
+    sigma: Array = residuals.T @ residuals + 0.01 * np.eye(len(evidence))
+    return Parameters(instruments, coefficients, free, linalg.cholesky(sigma, lower=True))
 
 
 def _evaluate(
@@ -224,6 +224,7 @@ def _precision(
     """The log-likelihood, the covariance of the structural estimates, and the parameter count.
 
     Information is the outer product of students' gradients in all parameters, items included.
+    Among the coefficients it is the exact curvature, which holds for small groups too.
     """
     likelihood = Likelihood(evidence, final.instruments, design @ final.coefficients, final.sigma)
     # Items take up their trait's mean and variance; on a score scale, both are parameters.
@@ -232,7 +233,12 @@ def _precision(
     first, second = np.nonzero(np.tri(len(scaled), k=-1, dtype=bool) | np.diag(scaled))
     count = sum(len(i.vector) for i in final.instruments) + len(term) + len(first)
     value, information = likelihood.constant, np.zeros((count, count))
+    curvature = np.zeros((len(scaled), len(scaled), design.shape[1], design.shape[1]))
     for block in likelihood.blocks(sites, tolerance=1e-4, weights=True):
+        x = design[block.students].T
+        for a, b in zip(*np.tril_indices(len(scaled)), strict=True):
+            curvature[a, b] += x * block.curvatures[:, a, b] @ x.T
+            curvature[b, a] = curvature[a, b]
         value += block.log_likelihood
         by_mean = block.gradients.T
         by_sigma = by_mean[first] * by_mean[second] - block.curvatures[:, first, second].T
@@ -242,8 +248,10 @@ def _precision(
             )
             for k, (data, instrument) in enumerate(likelihood.tests)
         ]
-        gradients = np.vstack([*by_test, design[block.students].T[term] * by_mean[trait], by_sigma])
+        gradients = np.vstack([*by_test, x[term] * by_mean[trait], by_sigma])
         information += gradients @ gradients.T
+    own = slice(count - len(term) - len(first), count - len(first))
+    information[own, own] = curvature[trait[:, None], trait, term[:, None], term]
 
     # The delta method, from these parameters to standardized coefficients and correlations.
     # The gradient above is in half of each variance, which is the SD where that is 1.
@@ -263,5 +271,4 @@ def _precision(
         root = linalg.solve_triangular(np.linalg.cholesky(information), jacobian.T, lower=True)
     except (np.linalg.LinAlgError, ValueError):
         root = np.full(jacobian.T.shape, np.nan)
-    # The inverse of a sum of N outer products is too large by about N / (N - parameters).
-    return value, root.T @ root * (1 - count / len(design)), count
+    return value, root.T @ root, count

@@ -91,7 +91,7 @@ class Responses:
         given = self.scores >= 0
         first, forms, sizes = distinct_rows(np.packbits(given, axis=0).T)
         masks = given[:, first].T
-        self.forms = np.where(masks.any(axis=1)[forms], forms, -1)
+        self.forms = np.where(masks.sum(axis=1)[forms] > 0, forms, -1)
         self.longest = int(masks.sum(axis=1).max())
         common = np.argsort(-sizes, kind="stable")[:_TABULATED_FORMS]
         single = np.eye(len(names))
@@ -211,7 +211,11 @@ def _describe(scores: NDArray[np.int8], top: int) -> tuple[Array, Array, Array]:
         for i in range(students):
             if scores[j, i] >= 0:
                 frequencies[j, scores[j, i]] += 1
-        means[j] = (frequencies[j] * np.arange(top + 1)).sum() / frequencies[j].sum()
+        count = 0.0
+        for score in range(top + 1):
+            count += frequencies[j, score]
+            means[j] += score * frequencies[j, score]
+        means[j] /= count
         for i in range(students):
             if scores[j, i] >= 0:
                 totals[i] += scores[j, i] - means[j]

@@ -95,9 +95,9 @@ class Likelihood:
             block = slice(first, first + _BLOCK)
             shape = (len(self.sigma), len(sites[block]) * weights, self.grids.shape[1])
             on_grid = np.zeros(shape)
+            students = self.prior_means[block], self.statistics[block], self.forms[block]
             results = propagate(
-                *(self.prior_means[block], self.sigma, self.statistics[block], self.forms[block]),
-                *(self.tables, sites[block], tolerance, self._counts, on_grid),
+                *students, self.sigma, self.tables, sites[block], tolerance, self._counts, on_grid
             )
             yield Block(block, *results, on_grid)
 

@@ -35,7 +35,7 @@ class Population:
             mean = sizes @ points / sizes.sum()
             spread = (points - mean).T * sizes @ (points - mean) / sizes.sum()
             variances, axes = np.linalg.eigh(whiten @ spread @ whiten.T)
-            coarseness = sizes.sum() * variances[-1] ** 2 * (variances[-1] > 1e-12)
+            coarseness = sizes.sum() * variances[-1] ** 3 * (variances[-1] > 1e-12)
             upper = (points - mean) @ whiten.T @ axes[:, -1] > 0
             return -coarseness, key, mean, spread, points, sizes, upper
 

@@ -33,12 +33,20 @@ class Tables(NamedTuple):
     rows: NDArray[np.int64]
 
 
+@njit(cache=True, nogil=True)
+def _product(table: Array, rows: NDArray[np.int64], first: int, last: int, node: int) -> float:
+    value = table[np.uint64(rows[first]), np.uint64(node)]
+    for j in range(first + 1, last):
+        value *= table[rows[j], node]
+    return value
+
+
 @njit(cache=True, nogil=True, fastmath={"contract", "arcp", "reassoc"}, error_model="numpy")
 def propagate(
     prior_means: Array,
-    sigma: Array,
     statistics: Array,
     forms: NDArray[np.int64],
+    sigma: Array,
     tables: Tables,
     sites: Array,
     tolerance: float,
@@ -82,22 +90,24 @@ def propagate(
                     precision = 1 / variance - add_precision
                     shift = mean / variance - add_shift + statistics[i, k]
                     first, last, h = offsets[form], offsets[form + 1], step[k]
-                    row = rows[first]
                     centre = min(max(int((mean - start[k]) / h + 0.5), 0), nodes - 1)
-                    theta = start[k] + h * centre
-                    # Walk out from the centre by ratios, which takes no exponential per node.
+                    # Move between nodes by ratios, which takes no exponential per node: first
+                    # uphill if the mode is far off, and then out on both sides.
                     decay = math.exp(-precision * h * h)
-                    rise = math.exp(h * (shift - precision * (theta + h / 2)))
+                    rise = math.exp(h * (shift - precision * (start[k] + h * (centre + 0.5))))
+                    while centre < nodes - 1 and rise * _product(up, rows, first, last, centre) > 9:
+                        centre, rise = centre + 1, rise * decay
+                    while (
+                        centre and decay * _product(down, rows, first, last, centre - 1) > 9 * rise
+                    ):
+                        centre, rise = centre - 1, rise / decay
+                    theta = start[k] + h * centre
                     mass[k, centre] = total = 1.0
                     moment1 = moment2 = 0.0
                     q, weight, ratio = centre, 1.0, rise
                     while q < nodes - 1 and weight > _NEGLIGIBLE:
-                        factor = ratio * up[row, q]
-                        for j in range(first + 1, last):
-                            factor *= up[rows[j], q]
-                        q += 1
-                        weight *= factor
-                        ratio *= decay
+                        weight *= ratio * _product(up, rows, first, last, q)
+                        q, ratio = q + 1, ratio * decay
                         mass[k, q] = weight
                         total += weight
                         moment1 += weight * (q - centre)
@@ -105,12 +115,8 @@ def propagate(
                     window[k, 1] = q + 1
                     q, weight, ratio = centre, 1.0, decay / rise
                     while q > 0 and weight > _NEGLIGIBLE:
-                        q -= 1
-                        factor = ratio * down[row, q]
-                        for j in range(first + 1, last):
-                            factor *= down[rows[j], q]
-                        weight *= factor
-                        ratio *= decay
+                        weight *= ratio * _product(down, rows, first, last, q - 1)
+                        q, ratio = q - 1, ratio * decay
                         mass[k, q] = weight
                         total += weight
                         moment1 += weight * (q - centre)

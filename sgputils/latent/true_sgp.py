@@ -26,6 +26,8 @@ from sgputils.latent.propagation import Array
 
 _NODES = 101
 _EXTENT = 6.5  # population SDs that the one-prior table covers
+_STEPS = 512
+_PHI = ndtr(np.linspace(-9, 9, 18 * _STEPS + 1))  # looking Phi up is faster, and good to 1e-7
 
 
 class Intervals(NamedTuple):
@@ -50,17 +52,23 @@ class TrueSgp:
         self.traits = [*priors, current]
         if not priors or len(set(self.traits)) < len(self.traits):
             raise InputError("a true SGP needs at least one prior trait, all different from it.")
-        pick = np.ix_(self.traits, self.traits)
-        covariances = population.covariances[:, *pick]
+        covariances = self._own(population.covariances)
         if np.linalg.eigvalsh(covariances).min() < 1e-4:
             raise InputError("these traits are perfectly correlated, so growth is not defined.")
-        self.means = np.ascontiguousarray(population.means[:, self.traits])
+        means = population.means[:, self.traits]
         # Row k of an inverse root standardizes trait k given the traits before it.
-        self.whitening = np.linalg.inv(np.linalg.cholesky(covariances))
-        scales = np.diagonal(self.whitening, axis1=1, axis2=2)[:, :-1]
-        self.log_weights = np.log(population.weights) + np.log(scales).sum(axis=1)
-        self.centre = population.weights @ self.means
-        self.root = np.linalg.cholesky(population.covariance[pick])
+        whitening = np.linalg.inv(np.linalg.cholesky(covariances))
+        scales = np.diagonal(whitening, axis1=1, axis2=2)[:, :-1]
+        self.components = (
+            np.log(population.weights) + np.log(scales).sum(axis=1),
+            np.ascontiguousarray(whitening.transpose(1, 2, 0)),
+            np.ascontiguousarray(np.einsum("cab,cb->ac", whitening, means)),
+        )
+        self.centre = population.weights @ means
+        self.root = np.linalg.cholesky(self._own(population.covariance))
+
+    def _own(self, covariances: Array) -> Array:
+        return covariances.take(self.traits, -1).take(self.traits, -2)
 
     def __call__(self, theta: Array) -> Array:
         """True SGPs from 0 to 100, for rows of theta that hold all of the model's traits."""
@@ -78,8 +86,7 @@ class TrueSgp:
         return probits
 
     def _summed(self, own: Array) -> Array:
-        own = np.ascontiguousarray(own)
-        chances = _mixture(own, self.log_weights, self.means, self.whitening)
+        chances = _mixture(np.ascontiguousarray(own), *self.components)
         return ndtri(np.clip(chances, 1e-15, 1 - 1e-15))
 
     @cached_property
@@ -110,17 +117,15 @@ class TrueSgp:
         star = np.vstack([np.eye(size), -np.eye(size), np.zeros(size)]) * radius
         shares = np.append(np.full(2 * size, 0.5 / radius**2), 1 - size / radius**2)
         nodes, weights = hermegauss(count)
-        roots = np.linalg.cholesky(covariances[..., *np.ix_(self.traits, self.traits)])
+        roots = np.linalg.cholesky(self._own(covariances))
         own = means[:, self.traits]
         probits = [self._probit(own + roots @ [*point, node]) for point in star for node in nodes]
         return np.outer(shares, weights / weights.sum()).ravel(), np.array(probits)
 
 
 @njit(cache=True, nogil=True, fastmath={"contract", "arcp", "reassoc"}, error_model="numpy")
-def _mixture(theta: Array, log_weights: Array, means: Array, whitening: Array) -> Array:
-    components, size = means.shape
-    rows = np.ascontiguousarray(whitening.transpose(1, 2, 0))
-    offsets = np.ascontiguousarray((whitening * means.reshape(components, 1, size)).sum(axis=2).T)
+def _mixture(theta: Array, log_weights: Array, rows: Array, offsets: Array) -> Array:
+    size, components = offsets.shape
     chances = np.empty(len(theta))
     logs, z = np.empty(components), np.empty(components)
     for i in range(len(theta)):
@@ -133,11 +138,15 @@ def _mixture(theta: Array, log_weights: Array, means: Array, whitening: Array) -
             for b in range(a + 1):
                 for c in range(components):
                     z[c] += rows[a, b, c] * theta[i, b]
-        top, below, total = logs.max(), 0.0, 0.0
+        top, below, total = -np.inf, 0.0, 0.0
+        for c in range(components):
+            top = max(top, logs[c])
         for c in range(components):
             if logs[c] > top - 10:
                 weight = math.exp(logs[c] - top)
-                below += weight * math.erfc(-z[c] * math.sqrt(0.5))
+                at = (min(max(z[c], -9.0), 8.999) + 9) * _STEPS
+                node = int(at)
+                below += weight * (_PHI[node] + (at - node) * (_PHI[node + 1] - _PHI[node]))
                 total += weight
-        chances[i] = below / total / 2
+        chances[i] = below / total
     return chances

@@ -82,7 +82,7 @@ def generating_gaps(grades: Iterable[int]) -> pd.Series:
     return pd.Series(found)
 
 
-def calibrate(grade: int, subject: str) -> pd.DataFrame:
+def calibrate(grade: int, subject: str, steps: int = 8) -> pd.DataFrame:
     """One subject's coefficients for both years."""
     gaps = Gaps(grade, subject)
     rows = [_guess(term, subject, year) for term in gaps.terms for year in (PRIOR, CURRENT)]
@@ -103,7 +103,7 @@ def calibrate(grade: int, subject: str) -> pd.DataFrame:
     lower = np.where(signed & (guess > 0), _SMALLEST, -np.inf)
     upper = np.where(signed & (guess < 0), -_SMALLEST, np.inf)
     found = guess
-    for _ in range(8):  # Gauss-Newton steps within the bounds
+    for _ in range(steps):  # Gauss-Newton steps within the bounds
         slopes = approx_fprime(found, misses, 1e-3)
         found = lsq_linear(slopes, slopes @ found - misses(found), (lower, upper), "bvls").x
     columns = [f"{subject} prior", f"{subject} current"]

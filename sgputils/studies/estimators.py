@@ -124,7 +124,7 @@ def compare(
     growth = fit_growth(scores[:, prior], scores[:, current])
     pair, csem = (scores[:, prior], scores[:, current]), error_sds(model, reliability)[prior]
     _, simex, ranked = fit_simex(growth, *pair, csem, seed, stack=SIMEX_SAMPLE)
-    estimates = {
+    estimates: dict[str, np.ndarray] = {
         QUANTILE: growth.sgp(*pair),
         "SIMEX": simex,
         "Ranked SIMEX": ranked,

@@ -1,0 +1,73 @@
+"""Traits that are measured by scale scores."""
+
+import numpy as np
+import pytest
+from scipy.stats import multivariate_normal
+
+import sgputils
+from sgputils.latent.model import Sample, Trait, fit_model
+from sgputils.latent.scores import Scale, Scores
+from sgputils.studies.recovery import from_scale_scores
+
+TRAITS = [Trait("prior"), Trait("current")]
+
+
+def normal_scores(students, seed=0):
+    rng = np.random.default_rng(seed)
+    x = rng.random((students, 1)) < 0.4
+    true = x * [20, 30] + rng.multivariate_normal(
+        [400, 450], [[1600, 1600], [1600, 2500]], students
+    )
+    return x.astype(float), true + rng.normal(0, [15, 20], true.shape)
+
+
+def test_a_constant_csem_gives_the_closed_form():
+    x, scores = normal_scores(3000)
+    scales = [Scale(400.0, 50.0, np.zeros(1), np.array([csem])) for csem in (15.0, 20.0)]
+    found = fit_model(TRAITS, Sample(tuple(map(Scores, scores.T, scales)), x), ["x"]).converged()
+    design = np.column_stack([np.ones(len(x)), x])
+    slopes = np.linalg.lstsq(design, scores)[0]
+    residuals = scores - design @ slopes
+    observed = np.cov(residuals.T, bias=True)
+    sds = np.sqrt(np.diag(observed) - [225, 400])
+    estimate = found.estimate
+    assert estimate.correlations[0, 1] == pytest.approx(observed[0, 1] / sds.prod(), abs=2e-4)
+    assert estimate.coefficients[0] == pytest.approx(slopes[1] / sds, abs=1e-3)
+    assert [scale.unit for scale in estimate.instruments] == pytest.approx(sds, rel=1e-3)
+    exact = multivariate_normal(cov=observed).logpdf(residuals).sum()
+    assert estimate.log_likelihood == pytest.approx(exact, abs=0.01)
+
+
+def fitted(x, scores):
+    scales = [
+        Scale.of(y, np.full(len(y), csem)) for y, csem in zip(scores.T, (15, 20), strict=True)
+    ]
+    return fit_model(TRAITS, Sample(tuple(map(Scores, scores.T, scales)), x), ["x"]).converged()
+
+
+def test_a_crowded_floor_and_ceiling_do_not_bias_the_fit():
+    x, scores = normal_scores(30_000)
+    low, high = np.quantile(scores, [0.2, 0.9], axis=0).round()
+    # As in many states, the floor is an arbitrary number far below the other scores.
+    held = np.where(scores.round() <= low, 150, np.minimum(scores.round(), high))
+    whole, censored = fitted(x, scores).estimate, fitted(x, held).estimate
+    assert censored.correlations == pytest.approx(whole.correlations, abs=0.005)
+    assert censored.coefficients == pytest.approx(whole.coefficients, abs=0.015)
+
+
+def test_standard_errors_match_repeated_samples():
+    fits = [fitted(*normal_scores(600, seed)).estimate for seed in range(200)]
+    spread = np.std([[*f.coefficients[0], f.correlations[0, 1]] for f in fits], axis=0)
+    errors = np.mean([np.sqrt(np.diag(f.covariance)) for f in fits], axis=0)
+    assert errors == pytest.approx(spread, rel=0.15)
+
+
+@pytest.mark.parametrize("bound", [4.0, 2.5])
+def test_scores_with_a_csem_read_at_the_score_match_the_item_level_fit(bound):
+    cohort = sgputils.synthetic_cohort(4, 12_000)
+    result = sgputils.fit(cohort.responses, cohort.items, "Black + FRL_prior + Disability_current")
+    items = result.model.estimate
+    refit, naive, _ = from_scale_scores(result.model, result.students.sample, bound)
+    assert refit.estimate.correlations == pytest.approx(items.correlations, abs=0.003)
+    assert refit.estimate.coefficients == pytest.approx(items.coefficients, abs=0.01)
+    assert naive[0, 2] < items.correlations[0, 2] - 0.08

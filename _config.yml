@@ -15,10 +15,11 @@ html:
   home_page_in_navbar: true
 
 sphinx:
-  extra_extensions: [sphinx.ext.autodoc, sphinx.ext.napoleon, sgputils.book.extension]
+  extra_extensions: [sphinx.ext.autodoc, sgputils.book.extension]
   config:
     autodoc_member_order: bysource
     autodoc_typehints: none
+    autodoc_preserve_defaults: true
     add_module_names: false
     bibtex_reference_style: author_year
     default_role: literal
@@ -30,3 +31,4 @@ sphinx:
       use_download_button: false
       use_fullscreen_button: false
       home_page_in_toc: true
+      navbar_persistent: []

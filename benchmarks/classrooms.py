@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.timing import rscript, seconds
+from benchmarks.timing import Row, rscript, seconds
 from sgputils.api.classrooms import classroom_design
-from sgputils.studies.classrooms.study import Study
+from sgputils.studies.classrooms.study import ClassroomStudy
 
 ONE_FIT = """
 suppressMessages({library(quantreg); library(splines)})
@@ -21,20 +21,11 @@ cat(time[["user.self"]] + time[["sys.self"]])
 """
 
 
-def run() -> list[dict]:
-    study = Study([classroom_design()])
+def run() -> list[Row]:
+    study = ClassroomStudy([classroom_design()])
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "scores.txt")
         np.savetxt(path, np.transpose(study.cohorts[0].observe(study.stream("error"))), "%d")
         peer = float(rscript(ONE_FIT, path))
-    ours = seconds(lambda: Study([classroom_design()]).run(100))
-    return [
-        {
-            "case": "Classroom study: 5,000 classrooms, 101 fits, all errors and ratings",
-            "ours": ours,
-            "peer": 'one quantreg::rq(method = "fn") fit',
-            "peer_seconds": peer,
-            "ratio": peer / ours,
-            "target": 1,
-        }
-    ]
+    ours = seconds(lambda: ClassroomStudy([classroom_design()]).run(100))
+    return [Row("Classroom study, 101 fits", ours, 'one `rq(method = "fn")` fit', peer, 1)]

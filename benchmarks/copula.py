@@ -6,7 +6,7 @@ import numpy as np
 import pyvinecopulib as pv
 from scipy.special import ndtri
 
-from benchmarks.timing import seconds
+from benchmarks.timing import Row, seconds
 from sgputils.copulas.families import fit_family, make_copula
 from sgputils.copulas.ranks import Array, rank
 
@@ -20,13 +20,19 @@ def _vine(scores: Array) -> None:
     pv.Vinecop.from_data(pv.to_pseudo_obs(scores), controls)
 
 
-def run() -> list[dict]:
+def run() -> list[Row]:
     """Ranking is timed with each fit. For ties, a ratio of 0.2 is five times as long."""
     ranks = make_copula("t", [0.7, 0.65, 0.75], df=6).sample(100_000, np.random.default_rng(2))
     z = ndtri(ranks)
     free = seconds(partial(_ours, z), repeats=7)
     rows = [
-        ("t copula, 100,000 x 3", free, "pyvinecopulib t vine", seconds(partial(_vine, z), 1), 50.0)
+        Row(
+            "t copula, 100,000 x 3",
+            free,
+            "pyvinecopulib t vine",
+            seconds(partial(_vine, z), 1),
+            50.0,
+        )
     ]
     scales = {
         "8 points": np.round(1.6 * z + 3.5).clip(0, 7),
@@ -42,15 +48,5 @@ def run() -> list[dict]:
     }
     for name, scores in scales.items():
         ours = seconds(partial(_ours, scores), repeats=7)
-        rows.append((f"t copula, {name}", ours, "our fit without ties", free, 0.2))
-    return [
-        {
-            "case": case,
-            "ours": ours,
-            "peer": peer,
-            "peer_seconds": theirs,
-            "ratio": theirs / ours,
-            "target": target,
-        }
-        for case, ours, peer, theirs, target in rows
-    ]
+        rows.append(Row(f"t copula, {name}", ours, "our fit without ties", free, 0.2))
+    return rows

@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import sgputils
-from benchmarks.timing import rscript, seconds
+from benchmarks.timing import Row, rscript, seconds
 from sgputils.latent.true_sgp import TrueSgp
 
 STUDENTS = 66_000
@@ -41,17 +41,15 @@ def mixedmirt_iteration() -> float:
         return float(rscript(_MIXEDMIRT, folder).split()[-1])
 
 
-def run() -> list[dict]:
+def run() -> list[Row]:
     cohort = sgputils.synthetic_cohort(6, STUDENTS)
     arguments = cohort.responses, cohort.items, cohort.formula
     population = sgputils.fit(*arguments).model.population
     theta = np.resize(cohort.theta, (1_000_000, 4))
     fit, peer = seconds(lambda: sgputils.fit(*arguments)), mixedmirt_iteration()
-    rows = [("Latent fit with standard errors", fit, "one mixedmirt iteration", peer, 5)]
+    rows = [Row("Latent fit with standard errors", fit, "one mixedmirt iteration", peer, 5)]
     for priors in ([1], [0, 1, 2]):
         ours = seconds(lambda priors=priors: TrueSgp(population, 3, priors)(theta))
-        rows.append((f"A million true SGPs, {len(priors)} prior(s)", ours, "our fit", fit, 1))
-    return [
-        {"case": c, "ours": o, "peer": p, "peer_seconds": s, "ratio": s / o, "target": t}
-        for c, o, p, s, t in rows
-    ]
+        case = f"A million true SGPs, {len(priors)} prior{'s' * (len(priors) > 1)}"
+        rows.append(Row(case, ours, "our fit", fit, 1))
+    return rows

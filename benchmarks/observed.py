@@ -1,15 +1,12 @@
-"""Observed SGPs beside R's quantreg: fits, file to file, SIMEX, and growth to a million."""
+"""Observed SGPs beside R's quantreg: fits, file to file, and SIMEX."""
 
-import os
-import subprocess
-import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.timing import ONE_THREAD, rscript, seconds
+from benchmarks.timing import Row, command, rscript, seconds
 from sgputils.observed.growth import fit_growth
 from sgputils.observed.simex import fit_simex
 
@@ -65,29 +62,13 @@ def write_long(scores: np.ndarray, path: Path) -> None:
     pd.DataFrame(long).to_csv(path, index=False)
 
 
-def command(*arguments: object) -> tuple[float, float]:
-    """Run `sgputils sgp` on one thread; give its processor seconds and its peak memory in GB."""
-    line = [Path(sys.executable).with_name("sgputils"), "sgp", *map(str, arguments)]
-    process = subprocess.Popen(line, env=os.environ | ONE_THREAD, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{line} failed")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e6
-
-
-def row(case: str, ours: float, peer: str, peer_seconds: float, target: float) -> dict:
-    """One line of the results."""
-    timings = {"ours": ours, "peer": peer, "peer_seconds": peer_seconds}
-    return {"case": case, **timings, "ratio": peer_seconds / ours, "target": target}
-
-
-def beside_pfnb(folder: Path, scale: str, priors: int) -> list[dict]:
+def beside_pfnb(folder: Path, scale: str, priors: int) -> list[Row]:
     """One cohort, fitted alone and from file to file."""
     scores, source = cohort(STUDENTS, priors, SCALES[scale]), folder / "scores.csv"
     write_long(scores, source)
     fit = seconds(lambda: fit_growth(scores[:, -2::-1], scores[:, -1]))
     options = source, "--year", 2020 + priors, "--priors", priors, "--out", folder / "ours.csv"
-    whole = min(command(*options)[0] for _ in range(2))
+    whole = min(command("sgp", *options).processor for _ in range(3))
     peer_fit, peer_whole = map(
         float, rscript(FILE_TO_FILE, source, folder / "r.csv", priors).split()
     )
@@ -96,35 +77,24 @@ def beside_pfnb(folder: Path, scale: str, priors: int) -> list[dict]:
         raise RuntimeError(f"only {same:.1%} of the SGPs equal R's")
     case = f"{scale} scale, {priors} prior{'s' * (priors > 1)}"
     return [
-        row(f"SGP fit, {case}", fit, "rq.fit.pfnb", peer_fit, 4),
-        row(f"SGP file to file, {case}", whole, "data.table and rq.fit.pfnb", peer_whole, 3),
+        Row(f"SGP fit, {case}", fit, "rq.fit.pfnb", peer_fit, 4),
+        Row(f"SGP file to file, {case}", whole, "data.table and rq.fit.pfnb", peer_whole, 3),
     ]
 
 
-def simex(folder: Path) -> dict:
+def simex(folder: Path) -> Row:
     """SIMEX for 3,000 students, with their SGPs, beside R's fits alone."""
     prior, score = cohort(3000, 1, SCALES["narrow"]).T
     pd.DataFrame({"prior": prior, "score": score, "csem": 4.8}).to_csv(folder / "simex.csv")
     ours = seconds(lambda: fit_simex(fit_growth(prior, score), prior, score, 4.8))
     peer = float(rscript(SIMEX, folder / "simex.csv"))
-    return row("SIMEX, 3,000 students", ours, "300 calls to rq", peer, 30)
+    return Row("SIMEX, 3,000 students", ours, "300 calls to rq", peer, 30)
 
 
-def million(folder: Path) -> dict:
-    """A million students from file to file, beside twelve times the cost of a tenth of them."""
-    costs = []
-    for students in (STUDENTS, 10 * STUDENTS):
-        write_long(cohort(students, 2, SCALES["wide"]), folder / "scores.csv")
-        costs.append(command(folder / "scores.csv", "--year", 2022, "--out", folder / "ours.csv"))
-    (small, _), (large, memory) = costs
-    case = f"SGP file to file, a million students, 2 priors (peak {memory:.2f} GB)"
-    return row(case, large, "12 x ours on 100,000", 12 * small, 1)
-
-
-def run() -> list[dict]:
+def run() -> list[Row]:
     """All the timings."""
     with TemporaryDirectory() as name:
         folder = Path(name)
         cases = [(scale, priors) for priors in (1, 2, 3) for scale in SCALES]
         rows = [line for case in cases for line in beside_pfnb(folder, *case)]
-        return [*rows, simex(folder), million(folder)]
+        return [*rows, simex(folder)]

@@ -1,32 +1,65 @@
-"""Shared by the benchmarks: one thread for everything, a stopwatch, and a way to call R."""
+"""Shared by the benchmarks: one thread for everything, stopwatches, and a way to call R."""
 
 import os
 import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from threadpoolctl import threadpool_limits
 
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "SGPUTILS_WORKERS"), "1"
 )
 
 
+class Row(NamedTuple):
+    """A timing beside a peer's. The target is the least ratio of theirs to ours."""
+
+    case: str
+    ours: float
+    peer: str
+    theirs: float
+    target: float
+
+
+class Cost(NamedTuple):
+    """What a command took. Memory is the peak of its largest process."""
+
+    processor: float
+    clock: float
+    gigabytes: float
+
+
+def heading(*columns: str) -> str:
+    """The top of a Markdown table."""
+    return f"\n| {' | '.join(columns)} |\n{'|---' * len(columns)}|"
+
+
 def seconds(work: Callable[[], object], repeats: int = 3) -> float:
-    """The least processor time, child processes included, over a few runs on one thread."""
-    from threadpoolctl import threadpool_limits
-
-    def clock() -> float:
-        return time.process_time() + sum(os.times()[2:4])
-
-    os.environ.update(ONE_THREAD)
+    """The least processor time over a few runs on one thread."""
     times = []
     with threadpool_limits(1):
         for _ in range(repeats):
-            start = clock()
+            start = time.process_time()
             work()
-            times.append(clock() - start)
+            times.append(time.process_time() - start)
     return min(times)
+
+
+def command(*arguments: object, threads: Mapping[str, str] = ONE_THREAD) -> Cost:
+    """Run `sgputils` as a user would."""
+    line = [Path(sys.executable).with_name("sgputils"), *map(str, arguments)]
+    others = {name: value for name, value in os.environ.items() if name not in ONE_THREAD}
+    start, quiet = time.perf_counter(), subprocess.DEVNULL
+    process = subprocess.Popen(line, env=others | dict(threads), stdout=quiet, stderr=quiet)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(f"{line} failed")
+    return Cost(usage.ru_utime + usage.ru_stime, time.perf_counter() - start, usage.ru_maxrss / 1e6)
 
 
 def rscript(code: str, *arguments: object) -> str:

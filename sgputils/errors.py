@@ -1,6 +1,7 @@
 """Errors that are the user's to fix. Commands show them as one message, without a traceback."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 
 
@@ -37,3 +38,22 @@ def listed(values: Iterable[object], most: int = 5) -> str:
     names = [str(value) for value in values]
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest
+
+
+def whole_number(value: object, name: str, low: int, high: float = float("inf")) -> int:
+    """An option that must be a whole number within limits.
+
+    >>> whole_number("3.0", "priors", 1)
+    3
+    """
+    text = str(value).strip()
+    if not re.fullmatch(r"\d+(\.0*)?", text) or not low <= float(text) <= high:
+        limits = f"of at least {low}" if high == float("inf") else f"from {low} to {high}"
+        raise InputError(f"{name} must be a whole number {limits}, not {value!r}.")
+    return int(text.partition(".")[0])
+
+
+def one_of(value: object, name: str, choices: Collection[str]) -> None:
+    """Refuse an option that is none of its choices."""
+    if value not in choices:
+        raise InputError(f"{name} cannot be {value!r}. {nearest(str(value), choices)}")

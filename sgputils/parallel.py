@@ -3,12 +3,13 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from importlib.util import find_spec
 from typing import TypeVar
 
 from joblib import Parallel, delayed, parallel_config
 from threadpoolctl import threadpool_limits
 
-from sgputils.errors import InputError
+from sgputils.errors import InputError, whole_number
 
 WORKERS_VARIABLE = "SGPUTILS_WORKERS"
 SCHEDULER_VARIABLE = "SGPUTILS_SCHEDULER"
@@ -28,13 +29,13 @@ def each(
     >>> list(each(abs, [-1, -2], workers=2))
     [1, 2]
     """
-    if workers is None:
-        workers = int(os.environ.get(WORKERS_VARIABLE, -1))
-    elif workers < 1:
-        raise InputError(f"workers must be at least 1, not {workers}.")
+    asked = os.environ.get(WORKERS_VARIABLE) if workers is None else workers
+    workers = -1 if asked is None else whole_number(asked, "workers", 1)
     with ExitStack() as stack:
         stack.enter_context(threadpool_limits(1))
         if (address := os.environ.get(SCHEDULER_VARIABLE)) and workers != 1:
+            if not find_spec("distributed"):
+                raise InputError("a scheduler needs Dask: install sgputils with its `dask` extra.")
             from distributed import Client
 
             stack.enter_context(Client(address))

@@ -12,7 +12,8 @@ distributed = pytest.importorskip("distributed")
 
 @pytest.fixture(scope="module")
 def scheduler():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    # With one thread in all, joblib would not use the cluster.
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "threads_per_worker": 2}
     with distributed.LocalCluster(n_workers=1, **options) as cluster:
         yield cluster.scheduler_address
 

@@ -6,20 +6,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from sgputils.errors import InputError, NoDataError, nearest
-from sgputils.inputs.csem import CSEM, read_csem, with_csem
-from sgputils.inputs.keys import parse_subject
+from sgputils.errors import InputError, NoDataError, whole_number
+from sgputils.inputs.csem import CSEM, read_csem, refuse_both, with_csem
 from sgputils.inputs.knots import limits, read_knots
 from sgputils.inputs.links import read_links
 from sgputils.inputs.parameters import as_list, as_numbers, chosen_grades
-from sgputils.inputs.plan import chosen_year
+from sgputils.inputs.plan import chosen_subject, chosen_year
 from sgputils.inputs.scores import KEY, read_scores
 from sgputils.inputs.tables import Source
 from sgputils.observed.cohorts import Exam, cohort_list, grade_label, with_priors
 from sgputils.studies.classrooms.estimation import estimate_structure
 from sgputils.studies.classrooms.generator import PAPER, Design, Instrument, Structure
 from sgputils.studies.classrooms.roster import Roster
-from sgputils.studies.classrooms.study import require_whole
 
 FEWEST_CLASSROOMS = 20
 MOST_STUDENTS = 5_000_000
@@ -38,24 +36,22 @@ def classroom_design(
 ) -> Design:
     """A cohort to simulate; by default that of Marland and others (2015).
 
-    Args:
-        structure: The two-level model of true scores.
-        classrooms: How many classrooms there are.
-        class_sizes: The mean, SD, smallest and largest of normally distributed sizes.
-        score_limits: The lowest and highest obtainable scores.
-        score_step: Scores are rounded to a multiple of this; 0 leaves them unrounded.
-        csem: A table of CSEMs by score: one curve, or one for each of grades 4 and 5.
-        reliability: Gives a constant CSEM instead. With neither, the CSEM is assumed to be
-            4.3 (1 + ((score - 240) / 40)^2), moved to the structure's mean and SD.
-        seed: For the class sizes.
+    :param structure: The two-level model of true scores.
+    :param classrooms: How many classrooms there are.
+    :param class_sizes: The mean, SD, smallest and largest of normally distributed sizes.
+    :param score_limits: The lowest and highest obtainable scores.
+    :param score_step: Scores are rounded to a multiple of this; 0 leaves them unrounded.
+    :param csem: A table of CSEMs by score: one curve, or one for each of grades 4 and 5.
+    :param reliability: Gives a constant CSEM instead. With neither, the CSEM is assumed to be
+        4.3 (1 + ((score - 240) / 40)^2), moved to the structure's mean and SD.
+    :param seed: For the class sizes.
 
     >>> design = classroom_design(classrooms=200, class_sizes=(25, 0, 25, 25))
     >>> design.roster.students
     5000
     """
-    require_whole("classrooms", classrooms, FEWEST_CLASSROOMS)
-    require_whole("seed", seed, 0)
-    rng = np.random.default_rng(seed)
+    classrooms = whole_number(classrooms, "classrooms", FEWEST_CLASSROOMS)
+    rng = np.random.default_rng(whole_number(seed, "seed", 0))
     roster = Roster.of_sizes(_sizes(class_sizes, classrooms, rng))
     ends = as_numbers(score_limits, "score_limits")
     means = structure.prior_mean, structure.ordinary().mean_intercept
@@ -66,8 +62,7 @@ def classroom_design(
         )
     if not 0 <= score_step <= structure.prior_sd / 2:
         raise InputError(f"score_step must be from 0 to half of prior_sd, not {score_step:g}.")
-    if csem is not None and reliability is not None:
-        raise InputError("Give a csem table or a reliability, not both.")
+    refuse_both(csem, reliability)
 
     z = np.linspace(-6, 6, 181)
     assumed = means[0] + structure.prior_sd * z, structure.prior_sd * 4.3 / 15 * (1 + 9 / 64 * z**2)
@@ -152,7 +147,7 @@ def estimate_classrooms(
     >>> [cohort.name for cohort in star.cohorts]
     ['MATHEMATICS grade 3', 'READING grade 3']
     """
-    require_whole("minimum", minimum, 1)
+    minimum = whole_number(minimum, "minimum", 1)
     stated = limits(read_knots(knots, columns))
     table = read_scores(scores, columns, as_list(missing), duplicates, stated)
     table, source = with_csem(table, csem, reliability, columns), table.attrs["source"]
@@ -193,10 +188,7 @@ def _chosen(
     table: pd.DataFrame, taught: pd.DataFrame, grades: object, year: object, subject: str | None
 ) -> tuple[int, list[tuple[str, int]]]:
     found = cohort_list(table)
-    if subject is not None:
-        if (area := parse_subject(subject)) not in (areas := set(table["CONTENT_AREA"].dropna())):
-            hint = nearest(area, sorted(areas))
-            raise InputError(f"{table.attrs['source']}: has no subject {subject!r}. {hint}")
+    if area := chosen_subject(subject, table):
         found = found[found["CONTENT_AREA"] == area]
     found = found[found["YEAR"].isin(taught["YEAR"].unique())]
     number = chosen_year(year, table) or found["YEAR"].to_numpy(int).max(initial=0)

@@ -33,7 +33,7 @@ def concordance(
     *,
     cuts: str | Sequence[float] | None = None,
     families: str | Sequence[str] = FAMILIES,
-    seed: int = 0,
+    seed: int = 1,
     grade: int | str | None = None,
     **reading: Any,
 ) -> ConcordanceResult:
@@ -44,7 +44,7 @@ def concordance(
 
     The table has the median and the 50% and 90% ranges. `cuts`, the lowest score of each level
     after the first, add the chance of each level. Coverage is checked in five folds, which `seed`
-    draws. `reading` holds `missing`, `limits`, `duplicates` and `column_map`.
+    draws. `reading` holds `missing`, `score_limits`, `duplicates` and `column_map`.
 
     >>> z = np.random.default_rng(1).multivariate_normal([50, 50], [[100, 80], [80, 100]], 20000)
     >>> result = concordance(pd.DataFrame(z.round(), columns=["fall", "spring"]), "fall", "spring")

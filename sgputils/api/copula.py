@@ -17,7 +17,7 @@ from sgputils.copulas.families import (
 from sgputils.copulas.goodness import bootstrap_test, corner_table
 from sgputils.copulas.mixture import Mixture, fit_mixture
 from sgputils.copulas.ranks import Array, Ties, rank
-from sgputils.errors import InputError, nearest
+from sgputils.errors import InputError, one_of
 from sgputils.inputs.parameters import as_list, as_numbers
 from sgputils.inputs.subscores import read_subscores
 from sgputils.inputs.tables import Source
@@ -56,7 +56,7 @@ def copula(
     corners: str | Sequence[float] = CORNERS,
     cuts: str | Sequence[float] = (),
     bootstrap: int = 0,
-    seed: int = 0,
+    seed: int = 1,
     grade: int | str | None = None,
     **reading: Any,
 ) -> CopulaResult:
@@ -69,7 +69,7 @@ def copula(
 
     `corners` (shares of each score) and `cuts` (scores) say where to set observed against fitted
     probability. `bootstrap` replications add a Cramer-von Mises test, which rejects every family
-    in a large sample. `reading` holds `missing`, `limits`, `duplicates` and `column_map`.
+    in a large sample. `reading` holds `missing`, `score_limits`, `duplicates` and `column_map`.
 
     >>> import numpy as np
     >>> from sgputils.copulas.families import make_copula
@@ -79,8 +79,7 @@ def copula(
     ('clayton', 0.5)
     """
     chosen = chosen_families(families, (*FAMILIES, "vine"))
-    if ties not in get_args(Ties):
-        raise InputError(f"ties: no rule {ties!r}. {nearest(ties, get_args(Ties))}")
+    one_of(ties, "ties", get_args(Ties))
     shares = as_numbers(corners, "corners") or list(CORNERS)
     if not all(0 < share < 1 for share in shares):
         raise InputError(f"corners are shares between 0 and 1, not {corners!r}.")

@@ -1,7 +1,7 @@
 """Fit the latent regression to scale scores."""
 
 import itertools
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from sgputils.api.fit import fit_table
 from sgputils.api.fit_result import Fit
-from sgputils.errors import InputError, nearest
+from sgputils.errors import InputError, nearest, whole_number
 from sgputils.inputs.covariates import Formulas
 from sgputils.inputs.csem import with_csem
 from sgputils.inputs.score_traits import growth_cohorts, trait_table
@@ -29,7 +29,7 @@ def fit_scores(
     csem: Source | None = None,
     reliability: float | None = None,
     year: int | str | None = None,
-    subjects: Sequence[str] = (),
+    subject: str | None = None,
     priors: int = 1,
     columns: Mapping[str, str] | None = None,
     missing: Collection[str | float] = (),
@@ -47,10 +47,9 @@ def fit_scores(
     >>> list(result.correlations)
     ['Mathematics prior', 'Reading prior', 'Mathematics current', 'Reading current']
     """
-    if priors < 1:
-        raise InputError(f"priors must be at least 1, not {priors}.")
+    priors = whole_number(priors, "priors", 1)
     long = with_csem(read_scores(scores, columns, missing, duplicates), csem, reliability, columns)
-    found = growth_cohorts(long, year, subjects)
+    found = growth_cohorts(long, year, subject)
     if grade not in set(found["GRADE"]):
         raise InputError(
             f"{long.attrs['source']}: has no growth in grade {grade} in {found['YEAR'].iloc[0]}. "

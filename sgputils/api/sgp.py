@@ -41,7 +41,7 @@ def sgp(
     csem: Source | None = None,
     reliability: float | None = None,
     simex: bool = False,
-    seed: int = 0,
+    seed: int = 1,
     model: str | PathLike[str] | None = None,
     save_model: str | PathLike[str] | None = None,
     columns: Mapping[str, str] | None = None,

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from sgputils.errors import InputError, listed
+from sgputils.errors import InputError, listed, whole_number
 from sgputils.inputs.links import read_links
 from sgputils.inputs.parameters import as_list, as_numbers
-from sgputils.inputs.plan import chosen_year, whole_number
+from sgputils.inputs.plan import chosen_year
 from sgputils.inputs.scores import KEY
 from sgputils.inputs.sgps import group_columns, read_sgps
 from sgputils.inputs.tables import Source, find_column, labels, require_column

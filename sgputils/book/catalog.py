@@ -1,4 +1,4 @@
-"""The chapters: what each asks, which grades its built-in data has, and what data it can take."""
+"""The chapters: the topic of each, the grades of its built-in data, and what data it can take."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ class Chapter:
     """`takes` lists the sets of parameters that each suffice to run it on a user's data."""
 
     name: str
-    question: str
+    topic: str
     grades: tuple[int, ...]
     takes: tuple[tuple[str, ...], ...]
     needs: str
@@ -34,52 +34,40 @@ _LATENT = (("responses",), ("scores",))
 _LATENT_NEEDS = "item responses, or scale scores with a CSEM or a reliability"
 
 CHAPTERS = (
-    Chapter(
-        "model",
-        "How is achievement modeled, and does the fit recover it?",
-        _PAPER,
-        _LATENT,
-        _LATENT_NEEDS,
-    ),
-    Chapter(
-        "true_sgp",
-        "How do true SGPs differ across subjects and student groups?",
-        _PAPER,
-        _LATENT,
-        _LATENT_NEEDS,
-    ),
-    Chapter("accuracy", "How well can one student’s SGP be known?", _PAPER, _LATENT, _LATENT_NEEDS),
+    Chapter("model", "Achievement", _PAPER, _LATENT, _LATENT_NEEDS),
+    Chapter("true_sgp", "True SGPs", _PAPER, _LATENT, _LATENT_NEEDS),
+    Chapter("accuracy", "One student", _PAPER, _LATENT, _LATENT_NEEDS),
     Chapter(
         "teachers",
-        "What does a teacher’s mean SGP owe to who is in the class?",
+        "Teachers",
         _PAPER,
         (("scores", "links", "covariates"),),
         "scale scores with a CSEM or a reliability, covariates, and teacher links",
     ),
     Chapter(
         "observed_sgp",
-        "How do states compute SGPs, and what happens on real data?",
+        "Observed SGPs",
         (1, 2, 3),
         (("scores",),),
         "scale scores from at least two years",
     ),
     Chapter(
         "classroom_error",
-        "How often is a classroom rated wrongly?",
+        "Classroom ratings",
         (5,),
         (("scores", "links"),),
         "scale scores with a CSEM or a reliability, and teacher links",
     ),
     Chapter(
         "copula",
-        "Does the dependence model change subtest indicators, and is any method good enough?",
+        "Subtest indicators",
         (5, 8, 11),
         (("subtests",),),
         "subtest scores, one row for each student",
     ),
     Chapter(
         "concordance",
-        "What summative score does an interim score imply, and with what spread?",
+        "Concordance",
         (1, 2, 3),
         (("pairs",),),
         "scores on two tests, one row for each student",

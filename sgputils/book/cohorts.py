@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from pathlib import PurePath
 from typing import Any, Self
@@ -15,7 +15,7 @@ from sgputils.api.fit import fit
 from sgputils.api.fit_result import Fit
 from sgputils.api.fit_scores import fit_traits
 from sgputils.book import page
-from sgputils.errors import InputError, NoDataError
+from sgputils.errors import InputError, NoDataError, whole_number
 from sgputils.inputs.csem import with_csem
 from sgputils.inputs.knots import limits, read_knots
 from sgputils.inputs.parameters import as_list, chosen_grades
@@ -100,9 +100,9 @@ class Data:
             raise InputError(
                 "`covariates` is for your own data; synthetic cohorts have the paper's."
             )
-        if data.students is not None and not isinstance(data.students, int):
-            raise InputError(f"students must be a whole number, not {data.students!r}.")
-        return data
+        if data.students is None:
+            return data
+        return replace(data, students=whole_number(data.students, "students", 1))
 
     @property
     def synthetic(self) -> bool:
@@ -133,7 +133,7 @@ class Data:
 
     @cached_property
     def _exams(self) -> pd.DataFrame:
-        found = growth_cohorts(self.long, self.year, as_list(self.subject))
+        found = growth_cohorts(self.long, self.year, self.subject)
         return found[found["GRADE"].isin(chosen_grades(self.grades, found["GRADE"]))]
 
     @property

@@ -169,10 +169,12 @@ def published(
     bounds: tuple[ArrayLike, ArrayLike] | None = None,
     digits: int = 1,
     note: str = "",
+    reported: str = "",
 ) -> None:
     """Record a published figure, or a list of them, beside ours for the replication table.
 
     It holds if ours, unrounded, lies within `bounds`. `note` says why, if it does not.
+    Where the source gives a range, `value` is None and `reported` has its words.
     """
     figures = [figure] if isinstance(figure, str) else list(figure)
     low, high = bounds or (None, None)
@@ -181,7 +183,8 @@ def published(
         rows[name] = np.broadcast_to(np.array(values, float), len(rows))
     rows["holds"] = rows["ours"].between(rows["low"], rows["high"]) if bounds else None
     rows["ours"] = rows["ours"].round(digits) + 0.0
-    rows = rows.round({"low": digits + 1, "high": digits + 1}).assign(digits=digits, note=note)
+    rows = rows.round({"low": digits + 1, "high": digits + 1})
+    rows = rows.assign(digits=digits, note=note, reported=reported)
     record = {"kind": "published", "rows": _plain(rows).to_dict("records")}
     _show(record, {"text/markdown": ""})
 

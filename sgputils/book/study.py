@@ -11,11 +11,12 @@ from sgputils.book.parameters import from_text
 from sgputils.book.records import FILE_PARAMETERS
 from sgputils.errors import InputError, nearest
 from sgputils.inputs.covariates import variables
-from sgputils.inputs.csem import read_csem
-from sgputils.inputs.keys import grade_number, parse_year
+from sgputils.inputs.csem import read_csem, refuse_both
+from sgputils.inputs.keys import grade_number
 from sgputils.inputs.knots import limits, read_knots
 from sgputils.inputs.links import LINK, read_links
 from sgputils.inputs.parameters import as_list, as_numbers
+from sgputils.inputs.plan import chosen_subject, chosen_year
 from sgputils.inputs.responses import read_items
 from sgputils.inputs.scores import read_scores
 from sgputils.inputs.tables import read_table, require_column, standard_columns
@@ -99,9 +100,8 @@ def check_files(parameters: Mapping[str, Any]) -> set[int]:
         if name in given and companion not in given:
             raise InputError(f"{name} is given, so {companion} must be too.")
     columns, grades = given.get("columns"), set()
+    refuse_both(given.get("csem"), given.get("reliability"))
     if "csem" in given:
-        if "reliability" in given:
-            raise InputError("give a csem table or a reliability, not both.")
         read_csem(given["csem"], columns)
     if "links" in given:
         read_links(given["links"], columns)
@@ -115,8 +115,9 @@ def check_files(parameters: Mapping[str, Any]) -> set[int]:
         with_covariates.append(
             scores := read_scores(given["scores"], columns, missing, duplicates, bounds)
         )
+        chosen_subject(given.get("subject"), scores)
         found = cohort_list(scores)
-        year = parse_year(given["year"]) if "year" in given else found["YEAR"].max()
+        year = chosen_year(given.get("year"), scores) or found["YEAR"].max()
         grades |= set(found["GRADE"][found["YEAR"] == year])
     for table in with_covariates:
         for name in variables(given.get("covariates", "1")):

@@ -11,7 +11,7 @@ from sgputils.book.page import span
 from sgputils.book.records import read_notebook, records
 from sgputils.resources import CHAPTERS as STORED
 
-REPLICATION_COLUMNS = ["source", "figure", "role", "published", "ours", "low", "high", "holds"]
+_COLUMNS = ["source", "figure", "role", "published", "ours", "low", "high", "holds"]
 _MOST_APART = 4
 
 
@@ -36,7 +36,13 @@ def replication(folder: str | None) -> pd.DataFrame:
     """Every published figure that a chapter set beside its own."""
     found = (records(notebook, "published") for _, notebook in notebooks(folder))
     rows = [row for chapter in found for record in chapter for row in record["rows"]]
-    return pd.DataFrame(rows, columns=[*REPLICATION_COLUMNS, "digits", "note"])
+    return pd.DataFrame(rows, columns=[*_COLUMNS, "digits", "note", "reported"])
+
+
+def for_csv(rows: pd.DataFrame) -> pd.DataFrame:
+    """The agreed columns. A published range is no number, so it joins the figure's name."""
+    ranges = rows["reported"].map(lambda words: words and f" (published as {words})")
+    return rows.assign(figure=rows["figure"] + ranges)[_COLUMNS]
 
 
 def first_figure(folder: str | None, names: Sequence[str]) -> dict[str, Any] | None:
@@ -71,7 +77,7 @@ def _verdict(name: str, rows: pd.DataFrame) -> dict[str, str]:
     return {
         "Figure": name,
         "Role": role,
-        "Published": words(rows["published"]),
+        "Published": rows["reported"].iloc[0] or words(rows["published"]),
         "Ours": words(rows["ours"]),
         "Tolerance": words(bounds.iloc[0]) if len(bounds) == 1 else "by row",
         "Verdict": verdict,

@@ -41,10 +41,10 @@ def copula(
     ] = "0.05,0.1,0.3",
     cuts: Annotated[str, typer.Option(help="Cut scores that make further corners.")] = "",
     bootstrap: Annotated[int, typer.Option(help="Replications for a Cramer-von Mises test.")] = 0,
-    seed: Seed = 0,
+    seed: Seed = 1,
     grade: Grade = None,
     missing: Missing = None,
-    limits: Limits = None,
+    score_limits: Limits = None,
     duplicates: Duplicates = None,
     column: Columns = None,
 ) -> None:
@@ -67,7 +67,7 @@ def copula(
             columns,
             families=families + ",vine" * vine,
             missing=missing,
-            limits=limits,
+            score_limits=score_limits,
             duplicates=duplicates,
             column_map=column_map(column),
             **options,
@@ -98,10 +98,10 @@ def concordance(
         str, typer.Option(help="The --to scores at which levels 2, 3, ... begin.")
     ] = "",
     families: Families = _FIVE,
-    seed: Seed = 0,
+    seed: Seed = 1,
     grade: Grade = None,
     missing: Missing = None,
-    limits: Limits = None,
+    score_limits: Limits = None,
     duplicates: Duplicates = None,
     column: Columns = None,
 ) -> None:
@@ -118,7 +118,7 @@ def concordance(
         seed=seed,
         grade=grade,
         missing=missing,
-        limits=limits,
+        score_limits=score_limits,
         duplicates=duplicates,
         column_map=column_map(column),
     )

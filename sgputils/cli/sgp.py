@@ -35,7 +35,7 @@ def sgp(
     csem: Annotated[Path | None, Option(help="A table of CSEMs by score.")] = None,
     reliability: Annotated[float | None, Option(help="A reliability, in place of CSEMs.")] = None,
     simex: Annotated[bool, Option("--simex", help="Add SIMEX and ranked SIMEX SGPs.")] = False,
-    seed: Annotated[int, Option(help="The seed of SIMEX's noise.")] = 0,
+    seed: Annotated[int, Option(help="The seed of SIMEX's noise.")] = 1,
     model: Annotated[Path | None, Option(help="Score with this saved model; fit nothing.")] = None,
     save_model: Annotated[Path | None, Option(help="Save the fitted model as JSON.")] = None,
     save_fit: Annotated[Path | None, Option(help="Write SGP deciles by prior decile.")] = None,

@@ -54,7 +54,7 @@ def residual_sd(correlation: Array) -> Array:
     return 1 / np.sqrt(np.diag(np.linalg.inv(correlation)))
 
 
-def rank(scores: Array, ties: Ties = "auto", seed: int = 0) -> Ranks:
+def rank(scores: Array, ties: Ties = "auto", seed: int = 1) -> Ranks:
     """Pseudo-observations, rank / (n + 1), or the distinct cells with their counts.
 
     "auto" takes cells unless ties are negligible. "density" gives tied scores their mean rank,

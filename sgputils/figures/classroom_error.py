@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from sgputils.figures import style
 from sgputils.studies.classrooms.generator import Design
-from sgputils.studies.classrooms.study import Outcome, Study
+from sgputils.studies.classrooms.study import ClassroomStudy, Outcome
 from sgputils.studies.classrooms.summaries import size_bands
 
 MEASURES = {"bias": "Bias", "sd": "Random error (SD)", "rmse": "RMSE"}
@@ -84,7 +84,7 @@ def error_by_size(
     return figure
 
 
-def agreement(rooms: pd.DataFrame, study: Study) -> Figure:
+def agreement(rooms: pd.DataFrame, study: ClassroomStudy) -> Figure:
     """Each classroom's agreement against its true SGP, and the mean for each size band."""
     figure, ax = style.panels(height=4)
     ax.plot("true", "agreement", ".", data=rooms, color=style.GREY, alpha=0.2, ms=3, label="")
@@ -129,7 +129,7 @@ def withheld_ratings(table: pd.DataFrame) -> Figure:
     return figure
 
 
-def planning(wrong: pd.DataFrame, study: Study) -> Figure:
+def planning(wrong: pd.DataFrame, study: ClassroomStudy) -> Figure:
     """The chance of a wrong rating by class size and reliability, to be read on its own."""
     figure, ax = style.panels(height=4.4)
     for at, (reliability, row) in enumerate(wrong.iterrows()):
@@ -142,16 +142,13 @@ def planning(wrong: pd.DataFrame, study: Study) -> Figure:
     ax.minorticks_off()
     ax.set_ylabel("Teachers given the wrong rating")
     ax.yaxis.set_major_formatter("{x:.0f}%")
-    figure.suptitle(
-        "How often does test error alone change a teacher’s rating?",
-        x=0.01,
-        ha="left",
-        weight="bold",
-    )
     cuts = ", ".join(f"{cut:g}" for cut in study.cuts)
     ax.set_title(
-        f"Simulation: {len(study.cuts) + 1} ratings from the class’s {study.statistic} growth "
-        f"percentile, cut at {cuts}.\nA rating is wrong if error-free tests would give another.",
-        fontsize="medium",
+        "How often does test error alone change a teacher’s rating?", pad=32, weight="bold"
     )
+    about = (
+        f"Simulation: {len(study.cuts) + 1} ratings from the class’s {study.statistic} growth "
+        f"percentile, cut at {cuts}.\nA rating is wrong if error-free tests would give another."
+    )
+    ax.text(0, 1.015, about, transform=ax.transAxes, va="bottom")
     return figure

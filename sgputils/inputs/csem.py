@@ -39,6 +39,12 @@ def read_csem(source: Source, columns: Mapping[str, str] | None = None) -> pd.Da
     return curve
 
 
+def refuse_both(csem: Source | None, reliability: float | None) -> None:
+    """Measurement error has one source."""
+    if csem is not None and reliability is not None:
+        raise InputError("Give a csem table or a reliability, not both.")
+
+
 def with_csem(
     scores: pd.DataFrame,
     csem: Source | None = None,
@@ -52,8 +58,7 @@ def with_csem(
     With none of the three, the column stays absent. It is NaN where its source has no value.
     """
     name, score = scores.attrs.get("source", "scores"), scores["SCALE_SCORE"]
-    if csem is not None and reliability is not None:
-        raise InputError("Give a csem table or a reliability, not both.")
+    refuse_both(csem, reliability)
     if reliability is not None:
         if not isinstance(reliability, int | float) or not 0 < reliability <= 1:
             raise InputError(f"reliability must be above 0 and at most 1, not {reliability!r}.")

@@ -1,12 +1,11 @@
 """The options of an SGP analysis, checked against the scores."""
 
-import re
 from collections.abc import Collection, Iterable, Mapping
 from itertools import pairwise
 
 import pandas as pd
 
-from sgputils.errors import InputError, listed, nearest
+from sgputils.errors import InputError, listed, nearest, whole_number
 from sgputils.inputs.csem import CSEM
 from sgputils.inputs.keys import parse_grade, parse_subject, parse_year
 from sgputils.inputs.knots import Knots
@@ -30,7 +29,7 @@ def checked_plan(
     percentiles: object = None,
     reliability: float | None = None,
     simex: bool = False,
-    seed: object = 0,
+    seed: object = 1,
 ) -> Plan:
     """The options of `sgp` as a plan for the table that `read_scores` and `with_csem` gave."""
     if simex and CSEM not in scores:
@@ -67,17 +66,6 @@ def refuse_unrelated(scores: pd.DataFrame, exams: Collection[Exam], kind: str) -
         )
 
 
-def whole_number(value: object, name: str, low: int, high: float = float("inf")) -> int:
-    """An option that must be a whole number within limits."""
-    if (
-        not re.fullmatch(r"\d+(\.0*)?", text := str(value).strip())
-        or not low <= float(text) <= high
-    ):
-        limits = f"of at least {low}" if high == float("inf") else f"from {low} to {high}"
-        raise InputError(f"{name} must be a whole number {limits}, not {value!r}.")
-    return int(text.partition(".")[0])
-
-
 def chosen_year(year: object, table: pd.DataFrame) -> int | None:
     """The `year` option as a number, which the table must have."""
     if year is None:
@@ -87,6 +75,17 @@ def chosen_year(year: object, table: pd.DataFrame) -> int | None:
         source = table.attrs["source"]
         raise InputError(f"{source}: has no year {year}, only {listed(years, most=12)}.")
     return number
+
+
+def chosen_subject(subject: object, table: pd.DataFrame) -> str | None:
+    """The `subject` option in its standard spelling, which the table must have."""
+    if subject is None:
+        return None
+    areas = sorted(table["CONTENT_AREA"].dropna().unique())
+    if (area := parse_subject(str(subject))) not in areas:
+        source = table.attrs["source"]
+        raise InputError(f"{source}: has no subject {subject!r}. {nearest(area, areas)}")
+    return area
 
 
 def parse_lags(lag: Lag | None) -> dict[int | None, tuple[int, ...]]:

@@ -1,13 +1,11 @@
 """One cohort of a scores table, as one row for each student and one column for each trait."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 
-from sgputils.errors import InputError, NoDataError, nearest
+from sgputils.errors import InputError, NoDataError
 from sgputils.inputs.csem import CSEM
-from sgputils.inputs.keys import parse_subject, parse_year
+from sgputils.inputs.plan import chosen_subject, chosen_year
 from sgputils.latent.model import Trait
 from sgputils.latent.scores import Scale
 from sgputils.observed.cohorts import cohort_list, with_priors
@@ -16,22 +14,18 @@ _FEWEST_VALUES = 6
 _HIGHEST_RELIABILITY = 0.999
 
 
-def growth_cohorts(scores: pd.DataFrame, year: object, subjects: Sequence[str]) -> pd.DataFrame:
-    """The rows of `cohort_list` for one year, by default the latest, and these subjects or all."""
-    source, found = scores.attrs["source"], cohort_list(scores)
-    if found.empty:
-        raise NoDataError(f"{source} has no student with scores in two years running.")
+def growth_cohorts(scores: pd.DataFrame, year: object, subject: object) -> pd.DataFrame:
+    """The rows of `cohort_list` for one year, by default the latest, and one subject or all."""
+    found = cohort_list(scores)
+    if area := chosen_subject(subject, scores):
+        found = found[found["CONTENT_AREA"] == area]
     if CSEM not in scores:
         raise NoDataError("it needs the scores' measurement error, as a CSEM or a reliability.")
-    chosen = [parse_subject(str(subject)) for subject in subjects]
-    for subject in set(chosen) - set(found["CONTENT_AREA"]):
-        advice = nearest(subject, found["CONTENT_AREA"])
-        raise InputError(f"{source}: has no growth in subject {subject!r}. {advice}")
-    found = found[found["CONTENT_AREA"].isin(chosen)] if chosen else found
-    spring = found["YEAR"].max() if year is None else parse_year(str(year))
-    if spring not in set(found["YEAR"]):
-        raise InputError(f"{source}: has no growth in {year}. {nearest('', found['YEAR'])}")
-    return found[found["YEAR"] == spring]
+    spring = chosen_year(year, scores) or found["YEAR"].to_numpy(int).max(initial=0)
+    if (found := found[found["YEAR"] == spring]).empty:
+        when = "in two years running" if year is None else f"in {spring} and the year before"
+        raise NoDataError(f"{scores.attrs['source']} has no student with scores {when}.")
+    return found
 
 
 def subject_name(content_area: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 import numpy as np
 import pandas as pd
 
-from sgputils.errors import InputError, listed, nearest
+from sgputils.errors import InputError, listed, one_of
 from sgputils.inputs.keys import grade_number, parse_year, parsed, read_keys
 from sgputils.inputs.tables import (
     Source,
@@ -19,6 +19,7 @@ from sgputils.inputs.tables import (
 from sgputils.observed.cohorts import MISSING_SCORE, NO_SUBJECT, Cohorts, Exam
 
 KEY = ["ID", "CONTENT_AREA", "YEAR"]
+DUPLICATE_RULES = ("refuse", "highest")
 MOST_ROWS = 50_000_000
 
 _LONG = ("ID", "CONTENT_AREA", "YEAR", "GRADE", "SCALE_SCORE")
@@ -191,8 +192,7 @@ def plausible(scores: np.ndarray) -> tuple[float, float]:
 
 
 def _note_duplicates(scores: pd.DataFrame, cohorts: Cohorts, rule: str | None) -> None:
-    if rule not in (None, "refuse", "highest"):
-        raise InputError(f"duplicates: no rule {rule!r}. {nearest(rule, ['refuse', 'highest'])}")
+    one_of(rule or "refuse", "duplicates", DUPLICATE_RULES)
     if not len(repeated := cohorts.repeated()):
         return
     repeats = scores.reset_index(names="file row").iloc[repeated]

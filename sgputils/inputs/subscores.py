@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from sgputils.copulas.ranks import Array
-from sgputils.errors import InputError, NoDataError, listed, nearest
+from sgputils.errors import InputError, NoDataError, listed, one_of
 from sgputils.inputs.keys import grade_number, parse_grade, parse_subject, parsed, read_keys
 from sgputils.inputs.parameters import as_list, as_numbers, chosen_grades
-from sgputils.inputs.scores import is_valid, plausible, read_scores
+from sgputils.inputs.scores import DUPLICATE_RULES, is_valid, plausible, read_scores
 from sgputils.inputs.tables import (
     Source,
     find_column,
@@ -130,7 +130,7 @@ def read_subscores(
     source: Source,
     names: str | Sequence[str],
     missing: object = None,
-    limits: object = None,
+    score_limits: object = None,
     duplicates: str | None = None,
     column_map: Mapping[str, str] | None = None,
 ) -> Subscores:
@@ -138,8 +138,8 @@ def read_subscores(
 
     ID, GRADE and VALID_CASE are used if present; `column_map` gives their local names. `missing`
     lists codes for no score. Scores far from the rest are refused as likely codes, unless
-    `limits` gives the lowest and highest possible. `duplicates="highest"` keeps the row with the
-    highest total, where a student's rows conflict.
+    `score_limits` gives the lowest and highest possible. `duplicates="highest"` keeps the row
+    with the highest total, where a student's rows conflict.
     """
     table = read_table(source, "scores")
     file = table.attrs["source"]
@@ -173,7 +173,7 @@ def read_subscores(
     for label in np.unique(labels[keep]):
         at = keep & (labels == label)
         for name, column in zip(names, scores[at].T, strict=True):
-            _refuse_codes(pd.Series(column, table.index[at], name=name), limits, file)
+            _refuse_codes(pd.Series(column, table.index[at], name=name), score_limits, file)
     return Subscores(file, names, scores[keep], labels[keep], dict(Counter(reason[~keep].tolist())))
 
 
@@ -188,8 +188,7 @@ def read_study_file(
 
 def _repeats(keys: pd.DataFrame, scores: Array, rule: str | None, file: str) -> np.ndarray:
     """The positions of rows that repeat a student."""
-    if rule not in (None, "refuse", "highest"):
-        raise InputError(f"duplicates: no rule {rule!r}. {nearest(rule, ['refuse', 'highest'])}")
+    one_of(rule or "refuse", "duplicates", DUPLICATE_RULES)
     at = np.flatnonzero(keys.duplicated(keep=False))
     at = at[np.lexsort((*scores[at].T, scores[at].sum(axis=1)))[::-1]]
     later = keys.iloc[at].duplicated().to_numpy()
@@ -204,10 +203,12 @@ def _repeats(keys: pd.DataFrame, scores: Array, rule: str | None, file: str) -> 
     return at[later]
 
 
-def _refuse_codes(values: pd.Series, limits: object, file: str) -> None:
-    stated = as_numbers(limits, "limits")
+def _refuse_codes(values: pd.Series, score_limits: object, file: str) -> None:
+    stated = as_numbers(score_limits, "score_limits")
     if len(stated) not in (0, 2):
-        raise InputError(f"limits are the lowest and the highest score, not {limits!r}.")
+        raise InputError(
+            f"score_limits are the lowest and the highest score, not {score_limits!r}."
+        )
     low, high = stated or plausible(values.to_numpy())
     if (
         not stated
@@ -222,6 +223,6 @@ def _refuse_codes(values: pd.Series, limits: object, file: str) -> None:
         raise InputError(
             f"{file}: column {values.name!r}, row {stray.index[0]}: {value} lies outside the other "
             f"scores ({low:g} to {high:g}). If it means 'missing', declare it with "
-            f"--missing {value} (or `missing`). If it is a score, give --limits LOWEST,HIGHEST "
-            "(or `score_limits`)."
+            f"--missing {value} (or `missing`). If it is a score, give --score-limits "
+            "LOWEST,HIGHEST (or `score_limits`)."
         )

@@ -41,7 +41,7 @@ class Plan:
     percentiles: tuple[int, ...] = ()
     reliability: float | None = None
     simex: bool = False
-    seed: int = 0
+    seed: int = 1
     only: frozenset[tuple[Exam, int]] | None = None  # exams and years, if not all
 
     def covers(self, exam: Exam, year: int) -> bool:

@@ -114,7 +114,7 @@ def fit_simex(
     priors: ArrayLike,
     scores: ArrayLike,
     csems: ArrayLike,
-    seed: int = 0,
+    seed: int = 1,
     stack: int | None = None,
 ) -> tuple[SimexModel, Integers, Integers]:
     """Extend a cohort's growth model by SIMEX. Returns it with the SIMEX and ranked SGPs.

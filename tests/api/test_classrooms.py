@@ -5,7 +5,7 @@ import pytest
 from sgputils.api.classrooms import classroom_design, estimate_classrooms
 from sgputils.errors import InputError, NoDataError
 from sgputils.resources import DATA
-from sgputils.studies.classrooms.study import Study
+from sgputils.studies.classrooms.study import ClassroomStudy
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +34,7 @@ def test_unlinked_students_are_counted_and_small_classes_are_not_rated(files):
     links = files[1].iloc[: len(files[1]) // 2]
     fitted = estimate_classrooms(files[0], links, minimum=18)
     assert fitted.linked == pytest.approx(0.5, abs=0.001)
-    rated = Study(fitted.cohorts).run(2).classrooms
+    rated = ClassroomStudy(fitted.cohorts).run(2).classrooms
     assert len(rated) == (links["INSTRUCTOR_NUMBER"].value_counts() >= 18).sum()
 
 
@@ -52,7 +52,7 @@ def test_a_real_state_with_weighted_links(reference):
     fitted = estimate_classrooms(*files, reliability=0.94, grades="5,8")
     assert (fitted.year, len(fitted.cohorts), fitted.linked) == (2025, 4, 1)
     assert all(cohort.roster.overlap.min() == 0.5 for cohort in fitted.cohorts)
-    assert 60 < Study(fitted.cohorts).run(3).classrooms["agreement"].mean() < 85
+    assert 60 < ClassroomStudy(fitted.cohorts).run(3).classrooms["agreement"].mean() < 85
 
 
 @pytest.mark.parametrize(

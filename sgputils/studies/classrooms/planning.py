@@ -13,7 +13,7 @@ from sgputils.observed.quantiles import Floats, Integers
 from sgputils.observed.ratings import rating
 from sgputils.parallel import each
 from sgputils.studies.classrooms.roster import Roster
-from sgputils.studies.classrooms.study import Study
+from sgputils.studies.classrooms.study import ClassroomStudy
 
 SIZES = (5, 10, 15, 20, 25, 30, 40, 50, 75, 100, 150)
 RELIABILITIES = (0.8, 0.85, 0.9, 0.95)
@@ -21,7 +21,7 @@ CLASSROOMS, NORM_GROUP = 1000, 20  # in each draw; the growth model is fitted to
 
 
 def planning_table(
-    study: Study,
+    study: ClassroomStudy,
     reliabilities: Sequence[float] = RELIABILITIES,
     draws: int = 16,
     workers: int | None = None,
@@ -32,8 +32,8 @@ def planning_table(
     tests them at each reliability with a constant CSEM. Smaller classrooms are parts of these.
     Every design gets the same number of draws, and at least two.
 
-    >>> from sgputils.api.classrooms import classroom_design
-    >>> wrong, error = planning_table(Study([classroom_design()]), [0.9], draws=2)
+    >>> from sgputils import ClassroomStudy, classroom_design, planning_table
+    >>> wrong, error = planning_table(ClassroomStudy([classroom_design()]), [0.9], draws=2)
     >>> bool(wrong.loc[0.9, 10] > wrong.loc[0.9, 100] + 3 * error)
     True
     """
@@ -48,7 +48,7 @@ def planning_table(
     return pd.DataFrame(wrong.mean(axis=0), levels, SIZES), float(error)
 
 
-def _wrong(study: Study, reliabilities: Sequence[float], number: int) -> Floats:
+def _wrong(study: ClassroomStudy, reliabilities: Sequence[float], number: int) -> Floats:
     rng, largest = study.stream("planning", number), SIZES[-1]
     design = study.designs[number % len(study.designs)]
     cohort = replace(design, roster=Roster.of_sizes(np.full(CLASSROOMS, largest))).draw(rng)

@@ -8,7 +8,7 @@ from scipy.special import ndtr
 
 from sgputils.observed.ratings import CUTS
 from sgputils.resources import DATA
-from sgputils.studies.classrooms.study import Outcome, Study
+from sgputils.studies.classrooms.study import ClassroomStudy, Outcome
 from sgputils.studies.classrooms.summaries import bias_at, by_category, by_size, size_bands
 
 SOURCE = "Marland, Wells, Sireci and Castellano"
@@ -49,7 +49,7 @@ def implied_agreement(classrooms: pd.DataFrame, sds: pd.Series) -> float:
     return float(100 * np.mean(within - below))
 
 
-def comparison(study: Study, outcome: Outcome) -> list[Row]:
+def comparison(study: ClassroomStudy, outcome: Outcome) -> list[Row]:
     """Every published figure beside ours, for a study at the published settings."""
     rooms, paper = outcome.classrooms, published_table(3).join(published_table(5))
     ours, divided = by_size(rooms), by_size(with_size_divisor(outcome))

@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.random import Generator, default_rng
 from scipy.special import ndtri
 
-from sgputils.errors import InputError, nearest
+from sgputils.errors import one_of, whole_number
 from sgputils.observed.growth import fit_growth, growth_percentiles
 from sgputils.observed.quantiles import Floats, Integers
 from sgputils.observed.ratings import CUTS, checked_cuts, rating
@@ -50,20 +50,15 @@ class Outcome:
     replications: int
 
 
-def require_whole(name: str, value: object, least: int) -> None:
-    """Refuse, by name, anything but a whole number of at least `least`."""
-    if not isinstance(value, int | np.integer) or value < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
-
-
 @dataclass(frozen=True)
-class Study:
+class ClassroomStudy:
     """The study of Marland and others (2015), on one draw of true scores for each design.
 
     Each cohort has its own quantile regressions, and their classrooms are pooled.
 
-    >>> from sgputils.api.classrooms import classroom_design
-    >>> perfect = Study([classroom_design(classrooms=100, reliability=1)]).run(replications=2)
+    >>> from sgputils import ClassroomStudy, classroom_design
+    >>> design = classroom_design(classrooms=100, reliability=1)
+    >>> perfect = ClassroomStudy([design]).run(replications=2)
     >>> float(perfect.classrooms["agreement"].mean())
     100.0
     """
@@ -75,10 +70,8 @@ class Study:
 
     def __post_init__(self) -> None:
         checked_cuts(self.cuts)
-        require_whole("seed", self.seed, 0)
-        if self.statistic not in STATISTICS:
-            hint = nearest(str(self.statistic), STATISTICS)
-            raise InputError(f"statistic cannot be {self.statistic!r}. {hint}")
+        whole_number(self.seed, "seed", 0)
+        one_of(self.statistic, "statistic", STATISTICS)
 
     def stream(self, purpose: str, number: int = 0) -> Generator:
         """Random numbers that depend on the seed and their use alone, so not on the workers."""
@@ -116,7 +109,7 @@ class Study:
     def _outcomes(
         self, methods: Sequence[Method], replications: int, workers: int | None
     ) -> list[Outcome]:
-        require_whole("replications", replications, 2)
+        replications = whole_number(replications, "replications", 2)
         truths = [getattr(self.roster, method.statistic)(self.true_sgps) for method in methods]
         results = each(partial(self._replicate, methods, truths), range(replications), workers)
         sums = next(results)

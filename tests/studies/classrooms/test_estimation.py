@@ -8,7 +8,7 @@ from sgputils.api.classrooms import classroom_design
 from sgputils.studies.classrooms.estimation import estimate_structure
 from sgputils.studies.classrooms.generator import PAPER, Structure
 from sgputils.studies.classrooms.roster import Roster
-from sgputils.studies.classrooms.study import Study
+from sgputils.studies.classrooms.study import ClassroomStudy
 
 MODEL = Structure(500, 50, 540, 0.8, 200, 0.03, -1.2, 600, 0.25, 0.4)
 
@@ -54,7 +54,7 @@ def test_a_low_ceiling_does_not_shrink_the_estimates():
 def test_simulating_from_the_estimate_gives_the_same_agreement():
     design = classroom_design()
     first, second = (
-        Study([one]).run(10).classrooms["agreement"].mean()
+        ClassroomStudy([one]).run(10).classrooms["agreement"].mean()
         for one in (design, replace(design, structure=estimated(design)))
     )
     assert second == pytest.approx(first, abs=2)

@@ -11,14 +11,14 @@ from sgputils.observed.growth import growth_percentiles
 from sgputils.studies.classrooms import planning, published, summaries
 from sgputils.studies.classrooms.generator import Structure
 from sgputils.studies.classrooms.roster import Roster
-from sgputils.studies.classrooms.study import Method, Study, classroom_figures
+from sgputils.studies.classrooms.study import ClassroomStudy, Method, classroom_figures
 
 SMALL = classroom_design(classrooms=150)
 
 
 @pytest.fixture(scope="module")
 def paper():
-    study = Study([classroom_design()])
+    study = ClassroomStudy([classroom_design()])
     return study, study.run()
 
 
@@ -52,7 +52,7 @@ def test_random_error_falls_as_one_over_the_square_root_of_class_size(paper):
 
 @pytest.mark.parametrize("statistic", ["mean", "median"])
 def test_without_error_nothing_is_wrong(statistic):
-    study = Study([classroom_design(classrooms=150, reliability=1)], statistic)
+    study = ClassroomStudy([classroom_design(classrooms=150, reliability=1)], statistic)
     rooms = study.run(3).classrooms
     assert (rooms[["bias", "sd", "rmse", "one", "two"]] == 0).all().all()
     assert (rooms["agreement"] == 100).all()
@@ -60,7 +60,7 @@ def test_without_error_nothing_is_wrong(statistic):
 
 @pytest.mark.parametrize("statistic", ["mean", "median"])
 def test_running_sums_match_a_table_of_every_replication(statistic):
-    study = Study([SMALL], statistic, cuts=(40, 48, 56), seed=3)
+    study = ClassroomStudy([SMALL], statistic, cuts=(40, 48, 56), seed=3)
     (cohort,), outcome = study.cohorts, study.run(5)
     tests = [cohort.true] + [cohort.observe(study.stream("error", k)) for k in range(5)]
     sgps = pd.DataFrame([growth_percentiles(*test) for test in tests]).T
@@ -86,16 +86,16 @@ def test_running_sums_match_a_table_of_every_replication(statistic):
 
 
 def test_results_are_the_same_for_any_number_of_workers():
-    one, three = (Study([SMALL, SMALL]).compare(3, workers) for workers in (1, 3))
+    one, three = (ClassroomStudy([SMALL, SMALL]).compare(3, workers) for workers in (1, 3))
     for name, outcome in one.items():
         assert outcome.classrooms.equals(three[name].classrooms)
         assert outcome.withheld.equals(three[name].withheld)
-    first, second = (planning.planning_table(Study([SMALL]), [0.9], 2, n) for n in (1, 2))
+    first, second = (planning.planning_table(ClassroomStudy([SMALL]), [0.9], 2, n) for n in (1, 2))
     assert first[0].equals(second[0])
 
 
 def test_memory_does_not_grow_with_replications():
-    study = Study([classroom_design(classrooms=1000, class_sizes=(3, 0, 3, 3))])
+    study = ClassroomStudy([classroom_design(classrooms=1000, class_sizes=(3, 0, 3, 3))])
     study.run(2, workers=1)
 
     def peak(replications):
@@ -127,7 +127,9 @@ def test_shrinkage_is_the_regression_of_a_second_class_on_the_first():
 def test_sorting_biases_teachers_by_their_students_priors_and_simex_removes_most_of_it():
     design = classroom_design(classrooms=2000, reliability=0.85)
     mixed, tracked = (
-        summaries.by_method(Study([design.with_sorting(share)]).compare(3)).eval("high - low")
+        summaries.by_method(ClassroomStudy([design.with_sorting(share)]).compare(3)).eval(
+            "high - low"
+        )
         for share in (0, 0.4)
     )
     assert tracked["Mean"] > 1.5 * mixed["Mean"] > 0
@@ -144,7 +146,9 @@ def test_planning_matches_the_bivariate_normal_chance_of_crossing_the_median():
     # No class effects and one cut at 50: class means of true and observed SGPs are near normal,
     # and correlate as a student's do, which is Spearman's correlation of the two residuals.
     model = Structure(0, 1, 0, 0.8, 0, 0, 0, 0.36)
-    study = Study([classroom_design(model, 20, score_limits=(-9, 9), score_step=0.02)], cuts=[50])
+    study = ClassroomStudy(
+        [classroom_design(model, 20, score_limits=(-9, 9), score_step=0.02)], cuts=[50]
+    )
     wrong, error = planning.planning_table(study, [0.8, 1], draws=3)
     residuals = np.sqrt(0.36 / (1 / 0.8 - 0.8**2 * 0.8))
     r = 6 / np.pi * np.arcsin(residuals / 2)
@@ -168,11 +172,11 @@ def test_unusual_sizes_get_their_own_bands():
 @pytest.mark.parametrize(
     ("name", "attempt"),
     [
-        ("cuts", lambda: Study([SMALL], cuts=(50, 35, 65))),
-        ("statistic", lambda: Study([SMALL], "mode")),
-        ("seed", lambda: Study([SMALL], seed=-1)),
-        ("replications", lambda: Study([SMALL]).run(1)),
-        ("planning_reliabilities", lambda: planning.planning_table(Study([SMALL]), [90])),
+        ("cuts", lambda: ClassroomStudy([SMALL], cuts=(50, 35, 65))),
+        ("statistic", lambda: ClassroomStudy([SMALL], "mode")),
+        ("seed", lambda: ClassroomStudy([SMALL], seed=-1)),
+        ("replications", lambda: ClassroomStudy([SMALL]).run(1)),
+        ("planning_reliabilities", lambda: planning.planning_table(ClassroomStudy([SMALL]), [90])),
     ],
 )
 def test_impossible_parameters_are_refused_by_name(name, attempt):

@@ -1,0 +1,103 @@
+"""Each command and chapter at 2,000 students, at its source's size, and at ten times that.
+
+The inputs differ from those of the other benchmarks: responses have gaps and a continuous
+covariate, scale scores have a floor, a ceiling and missing priors, and subscores are coarse.
+"""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+
+import sgputils
+from benchmarks.observed import cohort, write_long
+from benchmarks.timing import Cost, command, heading
+
+Case = Callable[[Path, int], Cost]
+
+
+def _fit(folder: Path, students: int) -> Cost:
+    truth, rng = sgputils.synthetic_cohort(4, students, seed=7), np.random.default_rng(7)
+    responses = truth.responses.assign(income=rng.lognormal(size=students).round(2))
+    absent = rng.integers(25, size=students)  # each test is missed by one student in 25
+    for at, (_, items) in enumerate(truth.items.groupby("dimension")["item"]):
+        responses[items] = responses[items].astype("Int8").mask(pd.Series(absent == at), axis=0)
+    responses.to_csv(folder / "responses.csv", index=False)
+    truth.items.to_csv(folder / "items.csv", index=False)
+    options = "--items", folder / "items.csv", "--covariates", f"{truth.formula} + log(income)"
+    return command("fit", folder / "responses.csv", *options, "--out", folder / "fit")
+
+
+def _sgp(*options: object) -> Case:
+    def case(folder: Path, students: int) -> Cost:
+        write_long(cohort(students, 2, spread=40), path := folder / "long.csv")
+        long = pd.read_csv(path).sample(frac=0.95, random_state=7)
+        long.assign(CLASS=long["ID"] // 25).to_csv(path, index=False)
+        return command("sgp", path, "--year", 2022, *options, "--out", folder / "sgps.csv")
+
+    return case
+
+
+def _summarize(folder: Path, students: int) -> Cost:
+    _sgp("--reliability", 0.9)(folder, students)
+    return command("summarize", folder / "sgps.csv", "--by", "CLASS", "--out", folder / "means.csv")
+
+
+def _subscores(name: str, *options: str) -> Case:
+    def case(folder: Path, students: int) -> Cost:
+        scores = pd.DataFrame(cohort(students, 2, spread=4) - 480, columns=list("abc"))
+        scores.to_csv(folder / "wide.csv", index=False)
+        return command(name, folder / "wide.csv", *options, "--out", folder / name)
+
+    return case
+
+
+def _chapter(name: str, grade: int, parameter: str = "students", each: int = 1) -> Case:
+    def case(folder: Path, students: int) -> Cost:
+        options = "-p", "grades", grade, "-p", parameter, students // each, "-p", "seed", 7
+        return command("book", "--chapter", name, *options, "--out", folder / "book")
+
+    return case
+
+
+def _observed_chapter(folder: Path, students: int) -> Cost:
+    write_long(cohort(students, 2, spread=40), folder / "long.csv")
+    options = "-p", "scores", folder / "long.csv", "-p", "grades", 5, "-p", "reliability", 0.9
+    return command("book", "--chapter", "observed_sgp", *options, "--out", folder / "book")
+
+
+def _concordance_chapter(folder: Path, students: int) -> Cost:
+    pairs = pd.DataFrame(cohort(students, 1, spread=40), columns=["a", "b"])
+    pairs.to_csv(folder / "pairs.csv", index=False)
+    options = "-p", "pairs", folder / "pairs.csv", "-p", "from_column", "a", "-p", "to_column", "b"
+    return command("book", "--chapter", "concordance", *options, "--out", folder / "book")
+
+
+CASES: dict[str, tuple[Case, int]] = {
+    "`fit`": (_fit, 66_000),
+    "`sgp`, 2 priors": (_sgp(), 100_000),
+    "`sgp --simex`": (_sgp("--simex", "--reliability", 0.9), 100_000),
+    "`summarize`": (_summarize, 100_000),
+    "`copula`": (_subscores("copula", "--columns", "a,b,c"), 100_000),
+    "`concordance`": (_subscores("concordance", "--from", "a", "--to", "b"), 100_000),
+    **{
+        f"Chapter `{name}`": (_chapter(name, 7), 66_000)
+        for name in ("model", "true_sgp", "accuracy", "teachers")
+    },
+    "Chapter `observed_sgp`": (_observed_chapter, 100_000),
+    "Chapter `classroom_error`": (_chapter("classroom_error", 5, "classrooms", 20), 100_000),
+    "Chapter `copula`": (_chapter("copula", 8, "stand_in_students"), 100_000),
+    "Chapter `concordance`": (_concordance_chapter, 100_000),
+}
+
+
+def run() -> Iterator[str]:
+    yield heading("Case", "Usual size", "2,000 students", "Usual", "Ten times", "Growth")
+    for name, (case, usual) in CASES.items():
+        with TemporaryDirectory() as folder:
+            costs = [case(Path(folder), students) for students in (2000, usual, 10 * usual)]
+        cells = " | ".join(f"{cost.processor:.1f} s, {cost.gigabytes:.2f} GB" for cost in costs)
+        time, _, memory = np.divide(costs[2], costs[1])
+        yield f"| {name} | {usual:,} | {cells} | {time:.1f}x, {memory:.1f}x |"

@@ -25,7 +25,7 @@ stamp <- function() {
   stamps <<- c(stamps, sum(proc.time()[1:2]))
   if (length(stamps) == 4) { cat("", median(diff(stamps))); quit("no") }
 }
-trace("MHRM.draws", quote(stamp()), where = asNamespace("mirt"), print = FALSE)
+suppressMessages(trace("MHRM.draws", quote(stamp()), where = asNamespace("mirt"), print = FALSE))
 mixedmirt(y, x, model, lr.fixed = reformulate(names(x)), SE = FALSE, verbose = FALSE,
           itemtype = ifelse(sapply(y, max) > 1, "gpcm", "2PL"))
 """

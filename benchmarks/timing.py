@@ -53,7 +53,8 @@ def seconds(work: Callable[[], object], repeats: int = 3) -> float:
 def command(*arguments: object, threads: Mapping[str, str] = ONE_THREAD) -> Cost:
     """Run `sgputils` as a user would."""
     line = [Path(sys.executable).with_name("sgputils"), *map(str, arguments)]
-    others = {name: value for name, value in os.environ.items() if name not in ONE_THREAD}
+    unset = {*ONE_THREAD, "PYTHONDONTWRITEBYTECODE"}
+    others = {name: value for name, value in os.environ.items() if name not in unset}
     start, quiet = time.perf_counter(), subprocess.DEVNULL
     process = subprocess.Popen(line, env=others | dict(threads), stdout=quiet, stderr=quiet)
     _, status, usage = os.wait4(process.pid, 0)

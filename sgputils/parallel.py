@@ -6,7 +6,6 @@ from contextlib import ExitStack
 from importlib.util import find_spec
 from typing import TypeVar
 
-from joblib import Parallel, delayed, parallel_config
 from threadpoolctl import threadpool_limits
 
 from sgputils.errors import InputError, whole_number
@@ -33,7 +32,12 @@ def each(
     workers = -1 if asked is None else whole_number(asked, "workers", 1)
     with ExitStack() as stack:
         stack.enter_context(threadpool_limits(1))
-        if (address := os.environ.get(SCHEDULER_VARIABLE)) and workers != 1:
+        if workers == 1:
+            yield from map(function, tasks)
+            return
+        from joblib import Parallel, delayed, parallel_config  # slow to import
+
+        if address := os.environ.get(SCHEDULER_VARIABLE):
             if not find_spec("distributed"):
                 raise InputError("a scheduler needs Dask: install sgputils with its `dask` extra.")
             from distributed import Client

@@ -145,7 +145,7 @@ def estimate_classrooms(
     >>> files = DATA / "star.csv.gz", DATA / "star_links.csv.gz"
     >>> star = estimate_classrooms(*files, reliability=0.9)
     >>> [cohort.name for cohort in star.cohorts]
-    ['MATHEMATICS grade 3', 'READING grade 3']
+    ['Mathematics grade 3', 'Reading grade 3']
     """
     minimum = whole_number(minimum, "minimum", 1)
     stated = limits(read_knots(knots, columns))
@@ -162,7 +162,7 @@ def estimate_classrooms(
 
     cohorts, left_out, tested = [], {}, 0
     for area, grade in chosen:
-        name = str(Exam(area, grade_label(grade)))
+        name = Exam(area, grade_label(grade)).in_words
         students = with_priors(table, area, grade, year).dropna(subset="PRIOR_1")
         rows = students.merge(taught, on=KEY).sort_values(["ID", "INSTRUCTOR_NUMBER"])
         if rows["ID"].nunique() < minimum_cohort:

@@ -1,6 +1,6 @@
 """Fit the latent regression to item responses."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -91,14 +91,15 @@ def fit_table(
     id_column: str | None,
     missing: Collection[str | float],
     most_iterations: int = MOST_ITERATIONS,
+    references: Mapping[str, str] | None = None,
 ) -> Fit:
     """Check and fit a table of students. `evidence` gives the tests of the rows that are used."""
     names = [trait.name for trait in traits]
     ids = student_ids(table, id_column)
-    covariates = Covariates.of(formulas, names, table, missing)
+    covariates = Covariates.of(formulas, names, table, missing, references)
     used, values, notes = complete_covariates(table, covariates, missing)
     if not used.all():  # a level may have gone with those rows
-        covariates = Covariates.of(formulas, names, table[used], missing)
+        covariates = Covariates.of(formulas, names, table[used], missing, references)
         values = covariates.values(table[used], missing)
     terms, design, free = covariates.design(values)
     sample = Sample(tuple(evidence(used)), design)

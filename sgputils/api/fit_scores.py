@@ -1,7 +1,7 @@
 """Fit the latent regression to scale scores."""
 
 import itertools
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sgputils.api.fit import fit_table
 from sgputils.api.fit_result import Fit
 from sgputils.errors import InputError, nearest, whole_number
-from sgputils.inputs.covariates import Formulas
+from sgputils.inputs.covariates import Covariates, Formulas
 from sgputils.inputs.csem import with_csem
 from sgputils.inputs.score_traits import growth_cohorts, trait_table
 from sgputils.inputs.scores import read_scores
@@ -59,18 +59,30 @@ def fit_scores(
     return fit_traits(table, scales, covariates, missing)
 
 
+def common_references(
+    tables: Sequence[pd.DataFrame], covariates: str | None, missing: Collection[str | float] = ()
+) -> dict[str, str]:
+    """Each category's most common level over several cohorts, so that their terms agree."""
+    everyone = pd.concat(tables, ignore_index=True)
+    everyone.attrs = tables[0].attrs
+    return Covariates.of(covariates, ["any"], everyone, missing).references
+
+
 def fit_traits(
     table: pd.DataFrame,
     scales: Mapping[Trait, Scale],
     covariates: Formulas,
     missing: Collection[str | float] = (),
+    references: Mapping[str, str] | None = None,
 ) -> Fit:
     """Fit a table that has a column of scores for each trait."""
 
     def evidence(used: NDArray[np.bool_]) -> list[Scores]:
         return [Scores(table[t.name].to_numpy()[used], scale) for t, scale in scales.items()]
 
-    result = fit_table(table, list(scales), evidence, covariates, "ID", missing)
+    result = fit_table(
+        table, list(scales), evidence, covariates, "ID", missing, references=references
+    )
     if np.linalg.eigvalsh(result.model.estimate.correlations)[0] < _LEAST_VARIANCE:
         observed = table[result.model.names].corr()
         pair = max(itertools.combinations(observed, 2), key=lambda pair: observed.loc[pair])

@@ -1,9 +1,8 @@
 """The fitted cohorts that the true-growth chapters describe: synthetic ones, or a user's."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import PurePath
 from typing import Any, Self
 
@@ -13,7 +12,7 @@ import pandas as pd
 from sgputils import parallel
 from sgputils.api.fit import fit
 from sgputils.api.fit_result import Fit
-from sgputils.api.fit_scores import fit_traits
+from sgputils.api.fit_scores import common_references, fit_traits
 from sgputils.book import page
 from sgputils.errors import InputError, NoDataError, whole_number
 from sgputils.inputs.csem import with_csem
@@ -153,8 +152,11 @@ class Data:
         if self.synthetic:
             return list(parallel.each(self._synthetic, chosen_grades(self.grades, cohorts.GRADES)))
         tables = [trait_table(self.long, rows, priors=1) for rows in self.exams.values()]
-        formula = self.covariates
-        fits = parallel.each(lambda table: fit_traits(*table, formula, missing), tables)
+        references = common_references([table for table, _ in tables], self.covariates, missing)
+        refit = partial(
+            fit_traits, covariates=self.covariates, missing=missing, references=references
+        )
+        fits = parallel.each(lambda table: refit(*table), tables)
         return [Cohort(g, f, self.minimum) for g, f in zip(self.exams, fits, strict=True)]
 
     def _synthetic(self, grade: int) -> Cohort:
@@ -196,19 +198,3 @@ def with_growth(fitted: list[Cohort]) -> list[Cohort]:
 
 def _file(path: str) -> str:
     return page.text(PurePath(path).name)
-
-
-def words(term: str) -> str:
-    """A term or group as a label.
-
-    >>> words("ELL_prior"), words("ETHNICITY[Asian]"), words("IEP_STATUS[IEP: Yes]")
-    ('ELL, prior year', 'Ethnicity: Asian', 'IEP: Yes')
-    """
-
-    def name(text: str) -> str:
-        text = re.sub(r"_(prior|current)$", r", \1 year", text).replace("_", " ")
-        return text.capitalize() if text.isupper() and len(text) > 3 else text
-
-    if match := re.fullmatch(r"([^\[]+)\[([^\]]*)\]", term):
-        return match[2] if ": " in match[2] else f"{name(match[1])}: {match[2]}"
-    return name(term)

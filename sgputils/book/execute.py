@@ -6,6 +6,7 @@ from typing import Any
 from weakref import WeakSet
 
 import papermill
+import papermill.log
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from nbclient.exceptions import DeadKernelError
@@ -34,6 +35,7 @@ _kernels: WeakSet[_OwnKernel] = WeakSet()
 
 def stop_kernels() -> None:
     """End the chapters that are still running, after a failure or an interrupt."""
+    papermill.log.logger.disabled = True  # it would report each of them as dead
     for kernel in list(_kernels):
         if process := getattr(kernel.provisioner, "process", None):
             process.kill()

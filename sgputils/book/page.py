@@ -152,12 +152,18 @@ def _caption(caption: str) -> str:
 def parameters(**values: object) -> None:
     """Show the parameters in force. Files appear by name, never by path."""
     shown = {
-        name: str(PurePath(str(value)).name if name in FILE_PARAMETERS else value)
+        name: PurePath(str(value)).name if name in FILE_PARAMETERS else _setting(value)
         for name, value in values.items()
         if value not in (None, "", [], {})
     }
     line = ", ".join(f"`{name}` = {text(value)}" for name, value in shown.items())
     _show({"kind": "parameters"}, {"text/markdown": f"**Parameters in force:** {line}."})
+
+
+def _setting(value: object) -> str:
+    if isinstance(value, Mapping):
+        return ", ".join(f"{key}: {part}" for key, part in value.items())
+    return ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
 
 
 def published(

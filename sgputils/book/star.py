@@ -20,6 +20,7 @@ STAR_GROUPS = {
     "FRL": "FREE_LUNCH_STATUS[Free lunch: Yes]",
     "Female": "GENDER[Female]",
 }
+_REFERENCES = {"GENDER": "Male", "ETHNICITY": "White", "FREE_LUNCH_STATUS": "Free lunch: No"}
 
 
 def star_sensitivity(
@@ -33,7 +34,7 @@ def star_sensitivity(
         for grade, exams in cohort_list(long).groupby("GRADE"):
             try:
                 fit = fit_traits(
-                    *trait_table(long, exams, 1), "GENDER + ETHNICITY + FREE_LUNCH_STATUS"
+                    *trait_table(long, exams, 1), " + ".join(_REFERENCES), (), _REFERENCES
                 )
             except InputError:
                 refused.append(f"grade {grade} at {reliability}")
@@ -41,13 +42,7 @@ def star_sensitivity(
             cohort = Cohort(grade, fit, minimum=10)
             found = true_growth(fit.model, cohort.sample.covariates, cohort.groups, draws, seed)
             gaps = found.gaps.groupby("group")["gap"].mean()
-            figures = {name: _gap(gaps, group) for name, group in STAR_GROUPS.items()}
+            figures = {name: gaps[group] for name, group in STAR_GROUPS.items()}
             r = found.correlations["r"].iloc[0]
             rows.append({"grade": grade, "Reliability": reliability, "Correlation": r, **figures})
     return pd.DataFrame(rows).sort_values(["grade", "Reliability"]), refused
-
-
-def _gap(gaps: pd.Series, group: str) -> float:
-    """A two-level covariate reports only its rarer level, whose gap is minus the other's."""
-    variable = group.partition("[")[0]
-    return gaps[group] if group in gaps else -gaps.filter(like=variable).item()

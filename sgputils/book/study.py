@@ -70,7 +70,9 @@ def read_study(path: Path) -> dict[str, Any]:
         if value not in ("", "null", "~")
     }
     if isinstance(study.get("covariates"), list):
-        study["covariates"] = " + ".join(f"`{name}`" for name in study["covariates"])
+        study["covariates"] = " + ".join(
+            name if str(name).isidentifier() else f"`{name}`" for name in study["covariates"]
+        )
     for name in study.keys() & FILE_PARAMETERS:
         study[name] = str(path.parent / Path(str(study[name])).expanduser())
     check_settings(study, path.name)

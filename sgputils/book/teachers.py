@@ -13,7 +13,8 @@ from sgputils.book.cohorts import Cohort, Data
 from sgputils.errors import NoDataError
 from sgputils.inputs.links import read_links
 from sgputils.inputs.parameters import as_list, chosen_grades
-from sgputils.inputs.score_traits import subject_name, trait_table
+from sgputils.inputs.score_traits import trait_table
+from sgputils.labels import words
 from sgputils.latent.model import LatentModel
 from sgputils.studies import cohorts
 from sgputils.studies.teachers import schools
@@ -69,7 +70,7 @@ def _from_scores(data: Data, task: tuple) -> Taught | None:
     table = table.assign(student=rows, teacher=table["INSTRUCTOR_NUMBER"])[rows >= 0]
     links, histories = {}, {}
     for area, own in table.rename(columns={"INSTRUCTOR_WEIGHT": "weight"}).groupby("CONTENT_AREA"):
-        subject = subject_name(area)
+        subject = words(area)
         if subject in cohort.model.subjects and own["student"].nunique() >= data.minimum_cohort:
             links[subject] = own[["student", "teacher", "weight"]]
             years = {trait: scale for trait, scale in scales.items() if trait.subject == subject}

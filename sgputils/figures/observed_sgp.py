@@ -9,6 +9,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
 from sgputils.figures import style
+from sgputils.labels import words
 from sgputils.observed.groups import BANDS
 from sgputils.studies.observed import RANKED, Growth
 
@@ -58,7 +59,7 @@ def fit_check(table: pd.DataFrame) -> Figure:
 
 def group_means(means: pd.DataFrame) -> Figure:
     """Each group's mean SGP and interval, by subject."""
-    names = means["VARIABLE"].str.replace("_", " ").str.capitalize()
+    names = means["VARIABLE"].map(words)
     rows = list(dict.fromkeys(zip(names, means["GROUP"], strict=True)))
     place = np.array([rows.index(row) for row in zip(names, means["GROUP"], strict=True)])
     figure, ax = style.panels(height=1.2 + 0.3 * len(rows))
@@ -67,7 +68,7 @@ def group_means(means: pd.DataFrame) -> Figure:
         part, height = means.iloc[own], place[own] + 0.6 * ((at + 0.5) / len(subjects) - 0.5)
         color, marker = style.COLOURS[at % 8], style.MARKERS[at % 8]
         ax.hlines(height, part["MEAN_LOWER"], part["MEAN_UPPER"], color=color)
-        ax.plot(part["MEAN_SGP"], height, marker, color=color, label=subject.capitalize())
+        ax.plot(part["MEAN_SGP"], height, marker, color=color, label=words(subject))
     for at, (name, _) in enumerate(rows):
         if not at or name != rows[at - 1][0]:
             ax.axhline(at - 0.5, color=style.GREY, linewidth=0.6)

@@ -29,7 +29,7 @@ _ARITHMETIC = (
 class Covariates:
     """A formula for each trait, and the levels of each variable (None for a number).
 
-    The first level, which is the most common, is the reference.
+    The first level is the reference.
     """
 
     formulas: tuple[str, ...]
@@ -42,8 +42,12 @@ class Covariates:
         traits: Sequence[str],
         table: pd.DataFrame,
         missing: Collection[str | float] = (),
+        references: Mapping[str, str] | None = None,
     ) -> Self:
-        """Read the variables of one formula for all traits, or of {trait: formula}."""
+        """Read the variables of one formula for all traits, or of {trait: formula}.
+
+        A variable's reference is the level in `references` if it occurs, else the most common.
+        """
         if isinstance(formulas, Mapping):
             for name in set(formulas) - set(traits):
                 raise InputError(f"covariates: there is no trait {name!r}. {nearest(name, traits)}")
@@ -67,8 +71,14 @@ class Covariates:
                     f"{table.attrs['source']}: covariate {name!r} has {len(counts):,} different "
                     f"values; the limit is {MOST_TERMS} terms."
                 )
-            levels[name] = [counts.idxmax(), *counts.index.drop(counts.idxmax())]
+            reference = (references or {}).get(name, "")
+            reference = reference if reference in counts.index else counts.idxmax()
+            levels[name] = [reference, *counts.index.drop(reference)]
         return cls(texts, levels)
+
+    @property
+    def references(self) -> dict[str, str]:
+        return {name: levels[0] for name, levels in self.levels.items() if levels}
 
     def values(self, table: pd.DataFrame, missing: Collection[str | float] = ()) -> pd.DataFrame:
         """The variables as numbers and categories, missing where the table has no value."""

@@ -6,6 +6,7 @@ import pandas as pd
 from sgputils.errors import InputError, NoDataError
 from sgputils.inputs.csem import CSEM
 from sgputils.inputs.plan import chosen_subject, chosen_year
+from sgputils.labels import words
 from sgputils.latent.model import Trait
 from sgputils.latent.scores import Scale
 from sgputils.observed.cohorts import cohort_list, with_priors
@@ -28,15 +29,6 @@ def growth_cohorts(scores: pd.DataFrame, year: object, subject: object) -> pd.Da
     return found
 
 
-def subject_name(content_area: str) -> str:
-    """A subject as the book writes it.
-
-    >>> subject_name("MATHEMATICS"), subject_name("ELA")
-    ('Mathematics', 'ELA')
-    """
-    return content_area if len(content_area) <= 3 else content_area.capitalize()
-
-
 def trait_table(
     scores: pd.DataFrame, cohort: pd.DataFrame, priors: int, fewest: int = 1
 ) -> tuple[pd.DataFrame, dict[Trait, Scale]]:
@@ -46,7 +38,7 @@ def trait_table(
     """
     parts, scales = [], {}
     for area, grade, year in cohort[["CONTENT_AREA", "GRADE", "YEAR"]].to_numpy():
-        rows, subject = with_priors(scores, area, grade, year, priors), subject_name(area)
+        rows, subject = with_priors(scores, area, grade, year, priors), words(area)
         for lag in range(priors + 1):
             column = f"PRIOR_{lag}" if lag else "SCALE_SCORE"
             if rows[column].count() < fewest:

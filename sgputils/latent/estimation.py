@@ -6,8 +6,8 @@ standardizes at the end. Its quasi-Newton steps start from the curvature that EM
 
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,46 +16,14 @@ from scipy.optimize import LbfgsInvHessProduct
 
 from sgputils.latent.items import Items
 from sgputils.latent.likelihood import Evidence, Instrument, Likelihood
+from sgputils.latent.parameters import Parameters
+from sgputils.latent.precision import precision_at
 from sgputils.latent.propagation import Array
 
 MOST_ITERATIONS = 500
 STEEPEST_SLOPE = 15.0
 _SMALLEST_GAIN = 1e-4  # in log-likelihood, as predicted for the next step
 _RENEWALS = (3, *range(25, 10_000, 25))  # iterations at which the curvature is taken afresh
-
-
-@dataclass(frozen=True)
-class Parameters:
-    """Instruments, coefficients (intercept first; 0 where not `free`), and Sigma's lower root."""
-
-    instruments: tuple[Instrument, ...]
-    coefficients: Array
-    free: NDArray[np.bool_]
-    root: Array
-
-    @property
-    def sigma(self) -> Array:
-        return self.root @ self.root.T
-
-    def moved(self, step: Array) -> Self:
-        sizes = [*(len(i.vector) for i in self.instruments), self.free.sum()]
-        *by_instrument, by_coefficient, by_root = np.split(step, np.cumsum(sizes))
-        coefficients, root = self.coefficients.copy(), self.root.copy()
-        coefficients[self.free] += by_coefficient
-        root[np.tril_indices_from(root)] += by_root
-        pairs = zip(self.instruments, by_instrument, strict=True)
-        instruments = tuple(i.with_vector(i.vector + change) for i, change in pairs)
-        return replace(self, instruments=instruments, coefficients=coefficients, root=root)
-
-    def standardized(self) -> Self:
-        """The same model with zero intercepts and unit residual variances."""
-        sds = np.sqrt(np.diag(self.sigma))
-        scales = zip(self.instruments, self.coefficients[0], sds, strict=True)
-        coefficients = self.coefficients / sds
-        coefficients[0] = 0
-        instruments = tuple(i.standardized(mean, sd) for i, mean, sd in scales)
-        root = self.root / sds[:, None]
-        return replace(self, instruments=instruments, coefficients=coefficients, root=root)
 
 
 @dataclass(frozen=True)
@@ -123,7 +91,7 @@ def estimate(
     precision, shift = point.sites[:, :, 0], point.sites[:, :, 1]
     shift = (shift - precision * point.parameters.coefficients[0]) * sds
     sites = np.stack([precision * sds**2, shift], axis=2)
-    value, covariance, count = _precision(evidence, design, final, sites)
+    value, covariance, count = precision_at(evidence, design, final, sites)
     if not failure and np.isnan(covariance).any():
         failure = "the data do not identify every parameter"
     correlations = final.sigma
@@ -216,59 +184,3 @@ def _steep_items(parameters: Parameters) -> str:
             if slopes.max() > STEEPEST_SLOPE:
                 return repr(instrument.names[slopes.argmax()])
     return ""
-
-
-def _precision(
-    evidence: Sequence[Evidence], design: Array, final: Parameters, sites: Array
-) -> tuple[float, Array, int]:
-    """The log-likelihood, the covariance of the structural estimates, and the parameter count.
-
-    Information is the outer product of students' gradients in all parameters, items included.
-    Among the coefficients it is the exact curvature, which holds for small groups too.
-    """
-    likelihood = Likelihood(evidence, final.instruments, design @ final.coefficients, final.sigma)
-    # Items take up their trait's mean and variance; on a score scale, both are parameters.
-    scaled = np.array([not isinstance(instrument, Items) for instrument in final.instruments])
-    term, trait = np.nonzero(np.vstack([scaled, final.free[1:]]))
-    first, second = np.nonzero(np.tri(len(scaled), k=-1, dtype=bool) | np.diag(scaled))
-    count = sum(len(i.vector) for i in final.instruments) + len(term) + len(first)
-    value, information = likelihood.constant, np.zeros((count, count))
-    curvature = np.zeros((len(scaled), len(scaled), design.shape[1], design.shape[1]))
-    for block in likelihood.blocks(sites, tolerance=1e-4, weights=True):
-        x = design[block.students].T
-        for a, b in zip(*np.tril_indices(len(scaled)), strict=True):
-            curvature[a, b] += x * block.curvatures[:, a, b] @ x.T
-            curvature[b, a] = curvature[a, b]
-        value += block.log_likelihood
-        by_mean = block.gradients.T
-        by_sigma = by_mean[first] * by_mean[second] - block.curvatures[:, first, second].T
-        by_test = [
-            data.student_gradients(
-                instrument, likelihood.grids[k], block.students, block.weights[k], block.means[:, k]
-            )
-            for k, (data, instrument) in enumerate(likelihood.tests)
-        ]
-        gradients = np.vstack([*by_test, x[term] * by_mean[trait], by_sigma])
-        information += gradients @ gradients.T
-    own = slice(count - len(term) - len(first), count - len(first))
-    information[own, own] = curvature[trait[:, None], trait, term[:, None], term]
-
-    # The delta method, from these parameters to standardized coefficients and correlations.
-    # The gradient above is in half of each variance, which is the SD where that is 1.
-    by_coefficient = np.zeros((*final.free.shape, count))
-    by_correlation = np.zeros((*final.sigma.shape, count))
-    places = np.arange(count - len(term) - len(first), count)
-    by_coefficient[term, trait, places[: len(term)]] = 1
-    for a, b, place in zip(first, second, places[len(term) :], strict=True):
-        if a == b:
-            by_coefficient[:, a, place] = -final.coefficients[:, a]
-            by_correlation[a, :, place] = by_correlation[:, a, place] = -final.sigma[a]
-        else:
-            by_correlation[a, b, place] = 1
-    lower = np.tril_indices(len(scaled), -1)
-    jacobian = np.vstack([by_coefficient[1:].reshape(-1, count), by_correlation[lower]])
-    try:
-        root = linalg.solve_triangular(np.linalg.cholesky(information), jacobian.T, lower=True)
-    except (np.linalg.LinAlgError, ValueError):
-        root = np.full(jacobian.T.shape, np.nan)
-    return value, root.T @ root, count

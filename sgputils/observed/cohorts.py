@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from sgputils.labels import words
+
 Key = TypeVar("Key")
 
 EARLY_GRADES = {-1: "PK", 0: "K"}
@@ -32,6 +34,10 @@ class Exam(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.subject} grade {self.grade}".removeprefix(f"{NO_SUBJECT} ")
+
+    @property
+    def in_words(self) -> str:
+        return str(self).replace(self.subject, words(self.subject), 1)
 
     def before(self, years: int) -> "Exam | None":
         """The same subject some grades earlier; None for a grade that is no number."""

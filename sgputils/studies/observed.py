@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from sgputils.errors import NoDataError
+from sgputils.labels import words
 from sgputils.observed.analysis import analyze
 from sgputils.observed.cohorts import rows_by_exam
 from sgputils.observed.groups import BANDS, decile_table, group_summary, prior_deciles
@@ -83,7 +84,7 @@ def cohort_table(growth: Growth) -> pd.DataFrame:
     """Each cohort's size, and how its score and its SGP go with the prior score."""
     lines = [
         {
-            "Subject": subject.capitalize(),
+            "Subject": words(subject),
             "Grade": grade,
             "Year": str(year),
             "Students with an SGP": len(group),

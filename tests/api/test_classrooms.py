@@ -42,7 +42,7 @@ def test_star_classrooms_differ_and_are_sorted():
     files = DATA / "star.csv.gz", DATA / "star_links.csv.gz"
     fitted = estimate_classrooms(*files, reliability=0.9, year="1987-88", subject="reading")
     (cohort,) = fitted.cohorts
-    assert (fitted.year, cohort.name) == (1988, "READING grade 2")
+    assert (fitted.year, cohort.name) == (1988, "Reading grade 2")
     assert 0.1 < cohort.structure.prior_sorting < 0.5
     assert 0.1 < cohort.structure.intercept_variance / cohort.structure.residual_variance < 2
 

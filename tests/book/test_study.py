@@ -44,7 +44,7 @@ def test_values_keep_their_meaning_and_files_are_relative_to_the_study(tmp_path)
         "scores": str(tmp_path / "in" / "s.csv"),
         "year": "2023_2024",
         "subject": "NO",
-        "covariates": "`Free lunch` + `b`",
+        "covariates": "`Free lunch` + b",
         "seed": 3,
     }
 

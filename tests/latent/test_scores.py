@@ -12,12 +12,15 @@ from sgputils.studies.recovery import from_scale_scores
 TRAITS = [Trait("prior"), Trait("current")]
 
 
-def normal_scores(students, seed=0):
+def normal_scores(students, seed=0, skewed=False):
     rng = np.random.default_rng(seed)
     x = rng.random((students, 1)) < 0.4
-    true = x * [20, 30] + rng.multivariate_normal(
-        [400, 450], [[1600, 1600], [1600, 2500]], students
+    z = (
+        (rng.gamma(2, size=(students, 2)) - 2) / 2**0.5
+        if skewed
+        else rng.normal(size=(students, 2))
     )
+    true = x * [20, 30] + [400, 450] + z @ [[40, 40], [0, 30]]
     return x.astype(float), true + rng.normal(0, [15, 20], true.shape)
 
 
@@ -55,8 +58,9 @@ def test_a_crowded_floor_and_ceiling_do_not_bias_the_fit():
     assert censored.coefficients == pytest.approx(whole.coefficients, abs=0.015)
 
 
-def test_standard_errors_match_repeated_samples():
-    fits = [fitted(*normal_scores(600, seed)).estimate for seed in range(200)]
+@pytest.mark.parametrize("skewed", [False, True])
+def test_standard_errors_match_repeated_samples(skewed):
+    fits = [fitted(*normal_scores(1000, seed, skewed)).estimate for seed in range(200)]
     spread = np.std([[*f.coefficients[0], f.correlations[0, 1]] for f in fits], axis=0)
     errors = np.mean([np.sqrt(np.diag(f.covariance)) for f in fits], axis=0)
     assert errors == pytest.approx(spread, rel=0.15)

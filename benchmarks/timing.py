@@ -14,6 +14,13 @@ from threadpoolctl import threadpool_limits
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "SGPUTILS_WORKERS"), "1"
 )
+# A child's peak memory starts at its parent's, so commands start from this small process.
+_MEASURE = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss)
+"""
 
 
 class Row(NamedTuple):
@@ -55,12 +62,17 @@ def command(*arguments: object, threads: Mapping[str, str] = ONE_THREAD) -> Cost
     line = [Path(sys.executable).with_name("sgputils"), *map(str, arguments)]
     unset = {*ONE_THREAD, "PYTHONDONTWRITEBYTECODE"}
     others = {name: value for name, value in os.environ.items() if name not in unset}
-    start, quiet = time.perf_counter(), subprocess.DEVNULL
-    process = subprocess.Popen(line, env=others | dict(threads), stdout=quiet, stderr=quiet)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(f"{line} failed")
-    return Cost(usage.ru_utime + usage.ru_stime, time.perf_counter() - start, usage.ru_maxrss / 1e6)
+    start = time.perf_counter()
+    done = subprocess.run(
+        [sys.executable, "-S", "-c", _MEASURE, *line],
+        env=others | dict(threads),
+        capture_output=True,
+        text=True,
+    )
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    processor, kilobytes = map(float, done.stdout.split()[-2:])
+    return Cost(processor, time.perf_counter() - start, kilobytes / 1e6)
 
 
 def rscript(code: str, *arguments: object) -> str:

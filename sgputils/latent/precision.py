@@ -71,7 +71,8 @@ def _sandwich(exact: Array, expected: Array, outer: Array) -> Array:
 def _with_exact_corner(outer: Array, exact: Array) -> Array:
     """Replace the coefficients' block, keeping its Schur complement so that it stays definite."""
     own, rest = slice(len(exact)), slice(len(exact), None)
-    change = np.linalg.inv(exact) - np.linalg.pinv(outer[own, own], hermitian=True)
+    # A group with fewer students than traits leaves the products singular, hence the ridge.
+    change = np.linalg.inv(exact) - np.linalg.inv(outer[own, own] + 1e-4 * exact)
     information = outer.copy()
     information[own, own] = exact
     information[rest, rest] += outer[rest, own] @ change @ outer[own, rest]

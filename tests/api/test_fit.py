@@ -184,6 +184,14 @@ def test_a_group_of_one_has_the_standard_error_of_one_student(responses, items):
     assert result.coefficients["std_error"].between(1, 1.6).all()
 
 
+@pytest.mark.parametrize("end", ["min", "max"])
+def test_a_group_with_only_extreme_scores_is_refused_by_name(responses, items, end):
+    test = list(items["item"][items["dimension"] == "Math current"])
+    responses.loc[:2, test] = responses[test].agg(end).to_numpy()
+    with pytest.raises(InputError, match=r"'few' sets apart only.*'Math current'"):
+        sgputils.fit(responses.assign(few=(responses.index <= 2) * 1), items, "Female + few")
+
+
 def test_each_trait_may_have_its_own_covariates(responses, items):
     result = sgputils.fit(
         responses, items, {"Math prior": "Female", "Math current": "Female + Black"}

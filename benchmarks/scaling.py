@@ -82,10 +82,10 @@ CASES: dict[str, tuple[Case, int]] = {
     "`summarize`": (_summarize, 100_000),
     "`copula`": (_subscores("copula", "--columns", "a,b,c"), 100_000),
     "`concordance`": (_subscores("concordance", "--from", "a", "--to", "b"), 100_000),
-    **{
-        f"Chapter `{name}`": (_chapter(name, 7), 66_000)
-        for name in ("model", "true_sgp", "accuracy", "teachers")
-    },
+    "Chapter `model`": (_chapter("model", 7), 66_000),
+    "Chapter `true_sgp`": (_chapter("true_sgp", 7), 66_000),
+    "Chapter `accuracy`": (_chapter("accuracy", 7), 66_000),
+    "Chapter `teachers`": (_chapter("teachers", 5), 66_000),
     "Chapter `observed_sgp`": (_observed_chapter, 100_000),
     "Chapter `classroom_error`": (_chapter("classroom_error", 5, "classrooms", 20), 100_000),
     "Chapter `copula`": (_chapter("copula", 8, "stand_in_students"), 100_000),

@@ -50,8 +50,9 @@ def summarize(
     :returns: One row for each group. `attrs["unlinked"]` counts the SGPs that had no link.
 
     >>> sgps = pd.DataFrame({"ID": range(12), "SCHOOL": "A", "SGP": range(5, 65, 5)})
-    >>> summarize(sgps, "SCHOOL").loc[0, ["MEAN_SGP", "MEAN_RATING"]].tolist()
-    [np.float64(32.5), 'Under 35']
+    >>> summarize(sgps, "SCHOOL")[["SCHOOL", "MEAN_SGP", "MEAN_RATING"]]
+      SCHOOL  MEAN_SGP MEAN_RATING
+    0      A      32.5    Under 35
     """
     rows = read_sgps(sgps, value, columns, as_list(missing))
     name, names = rows.attrs["source"], as_list(by)

@@ -18,8 +18,10 @@ class Structure:
     is bivariate normal. `prior_sorting` is the share of the priors' variance that lies between
     classrooms, and `sorting_correlation` that of a classroom's level of priors with its intercept.
 
+    >>> from sgputils import classroom_design
     >>> model = Structure(500, 50, 520, 0.8, 100, 0.01, 0, 900)
-    >>> prior, score = model.draw(Roster.of_sizes(np.full(2000, 25)), np.random.default_rng(1))
+    >>> design = classroom_design(model, score_limits=(200, 800))
+    >>> prior, score = design.draw(np.random.default_rng(1)).true
     >>> round(float(np.polyfit(prior, score, 1)[0]), 1)
     0.8
     """

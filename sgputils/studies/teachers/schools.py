@@ -127,7 +127,7 @@ def school(grade: int, design: Design, students: int | None, seed: int) -> Schoo
     if np.linalg.eigvalsh(remaining)[0] <= 0:
         raise InputError(
             f"in grade {grade}, class effects would need more variance than growth has. "
-            "Raise sorting or individual_share, or lower teacher_sd."
+            "Raise students, sorting or individual_share, or lower teacher_sd."
         )
     theta = x @ beta + rng.multivariate_normal(np.zeros(4), remaining, len(x), method="cholesky")
     theta[:, 2:] += shared

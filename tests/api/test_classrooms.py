@@ -59,7 +59,7 @@ def test_a_real_state_with_weighted_links(reference):
     ("options", "error", "message"),
     [
         ({}, NoDataError, "`csem` table or a `reliability`"),
-        ({"reliability": 0.6}, InputError, "in MATH grade 5, the two years' scores correlate"),
+        ({"reliability": 0.6}, InputError, "in Math grade 5, the two years' scores correlate"),
         ({"reliability": 0.9, "grades": 8}, NoDataError, "grades 5"),
         ({"reliability": 0.9, "year": 2024}, NoDataError, "in 2024"),
         ({"reliability": 0.9, "subject": "maths"}, InputError, "Did you mean 'MATH'"),

@@ -329,7 +329,7 @@ def test_a_csem_column_table_and_reliability_agree(scores):
         ({"percentiles": [100]}, "percentiles must"),
         ({"reliability": 90}, "reliability must"),
         ({"simex": True}, "SIMEX needs"),
-        ({"duplicates": "best"}, "no rule 'best'"),
+        ({"duplicates": "best"}, "cannot be 'best'"),
         ({"columns": {"SCALE_SCORE": "points"}}, "no column 'points'"),
         ({"knots": pd.DataFrame({"CONTENT_AREA": "MATH", "GRADE": [3], "LOSS": 1})}, "LOSS and"),
         ({"knots": pd.DataFrame({"CONTENT_AREA": "ART", "GRADE": [3], "KNOT_1": 1})}, "is for ART"),

@@ -51,8 +51,8 @@ def fitted(x, scores):
 def test_a_crowded_floor_and_ceiling_do_not_bias_the_fit():
     x, scores = normal_scores(30_000)
     low, high = np.quantile(scores, [0.2, 0.9], axis=0).round()
-    # As in many states, the floor is an arbitrary number far below the other scores.
-    held = np.where(scores.round() <= low, 150, np.minimum(scores.round(), high))
+    # As in many states, they are arbitrary numbers far from the other scores.
+    held = np.select([scores.round() <= low, scores.round() >= high], [150, 800], scores.round())
     whole, censored = fitted(x, scores).estimate, fitted(x, held).estimate
     assert censored.correlations == pytest.approx(whole.correlations, abs=0.005)
     assert censored.coefficients == pytest.approx(whole.coefficients, abs=0.015)

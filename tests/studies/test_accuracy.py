@@ -88,3 +88,14 @@ def test_the_reliability_needed_inverts_the_curve():
     needed = accuracy.reliability_needed(curve, [15, 1])
     assert least_rmse(0.9, needed[0]) == pytest.approx(15, abs=0.1)
     assert np.isnan(needed[1])
+
+
+def test_the_fitted_reliability_is_the_correlation_of_parallel_forms(result):
+    model, rng, parallel = result.model, np.random.default_rng(3), []
+    theta = model.draw(model.expected(result.students.sample.covariates), rng)
+    for k in model.subjects["Math"]:
+        test = model.estimate.instruments[k]
+        totals = [test.slopes @ test.simulate(theta[:, k], rng) for _ in range(2)]
+        parallel.append(np.corrcoef(totals)[0, 1])
+    # Ours is that of ability estimates, whose errors in the tails a total score does not show.
+    assert 0 < np.mean(parallel) - accuracy.fitted_reliability(model, "Math") < 0.04

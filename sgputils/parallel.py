@@ -28,7 +28,8 @@ def each(
     >>> list(each(abs, [-1, -2], workers=2))
     [1, 2]
     """
-    asked = os.environ.get(WORKERS_VARIABLE) if workers is None else workers
+    address = os.environ.get(SCHEDULER_VARIABLE)
+    asked = os.environ.get(WORKERS_VARIABLE) if workers is None and not address else workers
     workers = -1 if asked is None else whole_number(asked, "workers", 1)
     with ExitStack() as stack:
         stack.enter_context(threadpool_limits(1))
@@ -37,7 +38,7 @@ def each(
             return
         from joblib import Parallel, delayed, parallel_config  # slow to import
 
-        if address := os.environ.get(SCHEDULER_VARIABLE):
+        if address:
             if not find_spec("distributed"):
                 raise InputError("a scheduler needs Dask: install sgputils with its `dask` extra.")
             from distributed import Client

@@ -3,10 +3,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from scipy.optimize import minimize
+from scipy.stats import norm
 
 from sgputils.copulas.families import compare, make_copula
 from sgputils.copulas.goodness import bootstrap_test, corner_table, cramer_von_mises
-from sgputils.copulas.mixture import Mixture, fit_mixture
+from sgputils.copulas.mixture import Mixture, bins, fit_mixture
 from sgputils.copulas.ranks import rank
 
 
@@ -61,3 +63,17 @@ def test_mixture_is_recovered_and_beats_the_normal(digits):
     assert mixture.membership(scores[middle])[:, 0].mean() == pytest.approx(
         np.mean(label[middle] == 0), abs=0.03
     )
+
+
+def test_no_search_without_gradients_improves_the_mixture():
+    scores = np.random.default_rng(2).gamma(4, 3, 5000).round()
+    (mixture, value), (edges, counts) = fit_mixture(scores), bins(scores)
+
+    def loss(x):
+        weights, means, sds = np.abs(x[:3]), x[3:6], np.abs(x[6:])
+        below = norm.cdf(edges[:, None], means, sds) @ weights / weights.sum()
+        return -counts @ np.log(np.diff(below, prepend=0, append=1))
+
+    ours = np.r_[mixture.weights, mixture.means, mixture.sds]
+    assert loss(ours) == pytest.approx(-value)
+    assert minimize(loss, ours, method="Nelder-Mead").fun > -value - 0.01

@@ -49,4 +49,11 @@ def run() -> list[Row]:
     for name, scores in scales.items():
         ours = seconds(partial(_ours, scores), repeats=7)
         rows.append(Row(f"t copula, {name}", ours, "our fit without ties", free, 0.2))
+    for columns in (4, 6):
+        copula = make_copula("t", [0.7] * (columns * (columns - 1) // 2), df=6)
+        z = ndtri(copula.sample(100_000, np.random.default_rng(2)))
+        ours, free = (seconds(partial(_ours, y)) for y in (np.round(1.6 * z + 3.5).clip(0, 7), z))
+        rows.append(
+            Row(f"t copula, 8 points, {columns} columns", ours, "the same, no ties", free, 0.2)
+        )
     return rows

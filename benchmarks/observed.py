@@ -54,18 +54,18 @@ def cohort(students: int, priors: int, spread: int) -> np.ndarray:
     return np.round(500 + spread * observed.clip(-2.7, 2.7))
 
 
-def write_long(scores: np.ndarray, path: Path) -> None:
-    """The cohort as a LONG file."""
+def as_long(scores: np.ndarray) -> pd.DataFrame:
+    """The cohort as a LONG table."""
     student, step = np.indices(scores.shape).reshape(2, -1)
     long = {"ID": student + 10**6, "CONTENT_AREA": "MATHEMATICS", "YEAR": 2020 + step}
     long |= {"GRADE": 3 + step, "SCALE_SCORE": scores.ravel().astype(int)}
-    pd.DataFrame(long).to_csv(path, index=False)
+    return pd.DataFrame(long)
 
 
 def beside_pfnb(folder: Path, scale: str, priors: int) -> list[Row]:
     """One cohort, fitted alone and from file to file."""
     scores, source = cohort(STUDENTS, priors, SCALES[scale]), folder / "scores.csv"
-    write_long(scores, source)
+    as_long(scores).to_csv(source, index=False)
     fit = seconds(lambda: fit_growth(scores[:, -2::-1], scores[:, -1]))
     options = source, "--year", 2020 + priors, "--priors", priors, "--out", folder / "ours.csv"
     whole = min(command("sgp", *options).processor for _ in range(3))

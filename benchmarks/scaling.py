@@ -4,15 +4,17 @@ The inputs differ from those of the other benchmarks: responses have gaps and a 
 covariate, scale scores have a floor, a ceiling and missing priors, and subscores are coarse.
 """
 
+import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 
 import sgputils
-from benchmarks.observed import cohort, write_long
+from benchmarks.observed import as_long, cohort
 from benchmarks.timing import Cost, command, heading
 
 Case = Callable[[Path, int], Cost]
@@ -32,9 +34,8 @@ def _fit(folder: Path, students: int) -> Cost:
 
 def _sgp(*options: object) -> Case:
     def case(folder: Path, students: int) -> Cost:
-        write_long(cohort(students, 2, spread=40), path := folder / "long.csv")
-        long = pd.read_csv(path).sample(frac=0.95, random_state=7)
-        long.assign(CLASS=long["ID"] // 25).to_csv(path, index=False)
+        long = as_long(cohort(students, 2, spread=40)).sample(frac=0.95, random_state=7)
+        long.assign(CLASS=long["ID"] // 25).to_csv(path := folder / "long.csv", index=False)
         return command("sgp", path, "--year", 2022, *options, "--out", folder / "sgps.csv")
 
     return case
@@ -63,7 +64,7 @@ def _chapter(name: str, grade: int, parameter: str = "students", each: int = 1) 
 
 
 def _observed_chapter(folder: Path, students: int) -> Cost:
-    write_long(cohort(students, 2, spread=40), folder / "long.csv")
+    as_long(cohort(students, 2, spread=40)).to_csv(folder / "long.csv", index=False)
     options = "-p", "scores", folder / "long.csv", "-p", "grades", 5, "-p", "reliability", 0.9
     return command("book", "--chapter", "observed_sgp", *options, "--out", folder / "book")
 
@@ -101,3 +102,11 @@ def run() -> Iterator[str]:
         cells = " | ".join(f"{cost.processor:.1f} s, {cost.gigabytes:.2f} GB" for cost in costs)
         time, _, memory = np.divide(costs[2], costs[1])
         yield f"| {name} | {usual:,} | {cells} | {time:.1f}x, {memory:.1f}x |"
+    yield from first_runs()
+
+
+def first_runs() -> Iterator[str]:
+    yield heading("First run, which compiles", "2,000 students")
+    for name in ("`fit`", "`sgp`, 2 priors", "`copula`"):
+        with TemporaryDirectory() as folder, patch.dict(os.environ, NUMBA_CACHE_DIR=folder):
+            yield f"| {name} | {CASES[name][0](Path(folder), 2000).processor:.1f} s |"

@@ -32,6 +32,10 @@ class Row(NamedTuple):
     theirs: float
     target: float
 
+    def __str__(self) -> str:
+        case, ours, peer, theirs, target = self
+        return f"| {case} | {ours:.3g} | {peer} | {theirs:.3g} | {theirs / ours:.3g} | {target:g} |"
+
 
 class Cost(NamedTuple):
     """What a command took. Memory is the peak of its largest process."""

@@ -1,5 +1,7 @@
 """Figures of the model chapter."""
 
+import textwrap
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -53,15 +55,17 @@ def dot_rows(table: pd.DataFrame, label: str, reference: pd.DataFrame | None = N
             legend["Published"] = axis.scatter(
                 part["value"], heights(part), s=14, color=style.INK, marker="x", lw=0.7, zorder=3
             )
-        axis.set(
-            title=panel, yticks=range(len(rows)), yticklabels=rows, ylim=(len(rows) - 0.5, -0.5)
-        )
+        axis.set_title(textwrap.fill(panel, 52 // across))
+        axis.set(yticks=range(len(rows)), yticklabels=rows, ylim=(len(rows) - 0.5, -0.5))
         axis.grid(axis="y", visible=False)
     for axis in axes.flat[len(panels) :]:
         axis.set_visible(False)
     figure.supxlabel(label, fontsize="medium")
     if len(legend) > 1:
         figure.legend(
-            legend.values(), legend, loc="outside upper center", ncols=min(len(legend), 6)
+            legend.values(),
+            legend,
+            loc="outside upper center",
+            ncols=len(legend) if len(legend) <= 6 else 4,
         )
     return figure

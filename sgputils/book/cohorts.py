@@ -124,7 +124,7 @@ class Data:
     @cached_property
     def long(self) -> pd.DataFrame:
         assert self.scores
-        bounds = limits(read_knots(self.knots)) if self.knots else None
+        bounds = limits(read_knots(self.knots, self.columns))
         table = read_scores(
             self.scores, self.columns, as_list(self.missing), self.duplicates, bounds
         )

@@ -112,7 +112,7 @@ def check_files(parameters: Mapping[str, Any]) -> set[int]:
         read_items(given["items"])
         with_covariates.append(read_table(given["responses"]))
     if "scores" in given:
-        bounds = limits(read_knots(given["knots"])) if "knots" in given else None
+        bounds = limits(read_knots(given.get("knots"), columns))
         missing, duplicates = as_list(given.get("missing")), given.get("duplicates")
         with_covariates.append(
             scores := read_scores(given["scores"], columns, missing, duplicates, bounds)

@@ -9,7 +9,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
 from sgputils.figures import style
-from sgputils.labels import words
+from sgputils.labels import in_sentence, words
 from sgputils.observed.groups import BANDS
 from sgputils.studies.observed import RANKED, Growth
 
@@ -39,8 +39,8 @@ def growth_curves(growth: Growth) -> Figure:
     for percentile, curve in zip(PERCENTILES, norm.model.cuts(grid, PERCENTILES).T, strict=True):
         ax.plot(grid, curve, color=style.INK, linewidth=2 if percentile == 50 else 1)
         ax.annotate(f" {percentile}th", (right, curve[-1]), va="center")
-    (before, _), now = norm.priors[0], norm.exam
-    ax.set(xlabel=f"Prior score ({str(before).lower()})", ylabel=f"Score ({str(now).lower()})")
+    before, now = (in_sentence(exam.in_words) for exam in (norm.priors[0][0], norm.exam))
+    ax.set(xlabel=f"Prior score ({before})", ylabel=f"Score ({now})")
     ax.set_xlim(right=right + 0.09 * (right - left))
     return figure
 

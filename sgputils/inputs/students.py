@@ -11,9 +11,7 @@ from numpy.typing import NDArray
 from sgputils.errors import InputError, listed
 from sgputils.inputs.covariates import Covariates, refuse_collinear
 from sgputils.inputs.tables import find_column, labels, require_column
-from sgputils.latent.likelihood import Evidence
 from sgputils.latent.model import Sample, Trait
-from sgputils.latent.scores import Scores
 
 MOST_STUDENTS = 5_000_000
 
@@ -90,7 +88,7 @@ def refuse_unidentified(
             names = list(itertools.compress(terms, enters))
             refuse_collinear(sample.covariates[:, enters][rows], names, who)
     for trait, data, rows, enters in zip(traits, sample.evidence, took, free.T, strict=True):
-        for end, extreme in _extremes(data).items():
+        for end, extreme in data.extremes().items():
             others = rows & ~extreme
             varies = (sample.covariates != sample.covariates[others.argmax()]).any(
                 axis=0, where=others[:, None]
@@ -100,11 +98,3 @@ def refuse_unidentified(
                     f"{source}: covariate {term!r} sets apart only students with the {end} score "
                     f"on {trait.name!r}, so its coefficient is infinite. Merge or drop that group."
                 )
-
-
-def _extremes(data: Evidence) -> dict[str, NDArray[np.bool_]]:
-    """The students whose results bound their trait on one side only."""
-    if isinstance(data, Scores):
-        return {"lowest": data.forms == 1, "highest": data.forms == 2}
-    perfect = (data.scores == data.scores.max(axis=1, keepdims=True)) | (data.scores < 0)
-    return {"lowest": (data.scores <= 0).all(axis=0), "highest": perfect.all(axis=0)}

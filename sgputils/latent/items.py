@@ -91,8 +91,8 @@ class Responses:
         given = self.scores >= 0
         first, forms, sizes = distinct_rows(np.packbits(given, axis=0).T)
         masks = given[:, first].T
-        self.forms = np.where(masks.sum(axis=1)[forms] > 0, forms, -1)
-        self.longest = int(masks.sum(axis=1).max())
+        lengths = masks.sum(axis=1)
+        self.forms, self.longest = np.where(lengths[forms] > 0, forms, -1), int(lengths.max())
         common = np.argsort(-sizes, kind="stable")[:_TABULATED_FORMS]
         single = np.eye(len(names))
         self.row_items = sparse.csr_array(
@@ -115,6 +115,11 @@ class Responses:
 
     def of_students(self, rows: NDArray[np.bool_]) -> Self:
         return type(self)(self.names, self.scores[:, rows])
+
+    def extremes(self) -> dict[str, NDArray[np.bool_]]:
+        """The students whose results bound their trait on one side only."""
+        perfect = (self.scores == self.scores.max(axis=1, keepdims=True)) | (self.scores < 0)
+        return {"lowest": (self.scores <= 0).all(axis=0), "highest": perfect.all(axis=0)}
 
     def start(self) -> tuple[Items, Array]:
         """Starting values, and a rough theta for each student, both for a trait of variance 1.

@@ -109,6 +109,10 @@ class Scores:
     def of_students(self, rows: NDArray[np.bool_]) -> Self:
         return type(self)(self.scores[rows], self.scale)
 
+    def extremes(self) -> dict[str, NDArray[np.bool_]]:
+        """The students whose results bound their trait on one side only."""
+        return {"lowest": self.forms == 1, "highest": self.forms == 2}
+
     def start(self) -> tuple[Scale, Array]:
         """The scale, and a rough theta for each student."""
         return self.scale, self.scale.theta(self.scores)

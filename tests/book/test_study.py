@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 from sgputils import InputError
+from sgputils.book.cohorts import Data
 from sgputils.book.run import build_book
 from sgputils.book.study import check_files, read_study
 from sgputils.resources import DATA
@@ -79,3 +80,16 @@ def test_the_command_refuses_with_one_message(arguments, cause, tmp_path, comman
     assert done.returncode == 1
     assert cause in done.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_the_column_map_applies_to_the_knots_file_too(tmp_path):
+    pd.read_csv(STAR).rename(columns={"GRADE": "level"}).to_csv(tmp_path / "s.csv", index=False)
+    (tmp_path / "k.csv").write_text("CONTENT_AREA,level,LOSS,HOSS\nREADING,3,600,610\n")
+    study = {
+        "scores": tmp_path / "s.csv",
+        "knots": tmp_path / "k.csv",
+        "columns": {"GRADE": "level"},
+    }
+    for read in (check_files, lambda study: Data.of(study).long):
+        with pytest.raises(InputError, match=r"READING grade 3 \(600 to 610\)"):
+            read(study)

@@ -70,7 +70,7 @@ class ClassroomStudy:
 
     def __post_init__(self) -> None:
         checked_cuts(self.cuts)
-        whole_number(self.seed, "seed", 0)
+        object.__setattr__(self, "seed", whole_number(self.seed, "seed", 0))
         one_of(self.statistic, "statistic", STATISTICS)
 
     def stream(self, purpose: str, number: int = 0) -> Generator:
